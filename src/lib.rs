@@ -1,0 +1,3 @@
+//! Change-point detection for sensor networks.
+
+pub mod observation;

@@ -1,0 +1,165 @@
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Naming, Time};
+
+/// When an observation was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum When {
+    At(Time),
+    /// This long before it arrived.
+    Ago(Duration),
+    /// On arrival. Each such observation is its own step.
+    #[default]
+    Now,
+}
+
+/// The `T` that one observation asks for, on a component that is solved exactly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StepInference {
+    Exact,
+    MeanField,
+}
+
+/// Lets a device with no clock retry: a `sequence` already seen from `source` is stale.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub source: String,
+    pub sequence: u64,
+}
+
+/// All of an observation but its readings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub when: When,
+    pub inference: Option<StepInference>,
+    pub origin: Option<Box<Origin>>,
+}
+
+impl From<Time> for Stamp {
+    fn from(time: Time) -> Self {
+        Self { when: When::At(time), ..Self::default() }
+    }
+}
+
+/// A sensor's name, as an index into its batch's names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NameId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub name: NameId,
+    /// NaN is a missing reading.
+    pub value: f64,
+}
+
+/// A reading, or a whole observation, that was refused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rejection {
+    /// The observation's position in its request, from 0.
+    pub observation: usize,
+    pub sensor: Option<String>,
+    pub reason: String,
+}
+
+/// Observations in flat arrays, so that a reading costs no allocation.
+///
+/// ```
+/// use onset::observation::{Batch, Time};
+///
+/// let mut batch = Batch::default();
+/// let flow = batch.add_name("flow");
+/// for (second, value) in [(1, 12.1), (2, 12.3)] {
+///     batch.push(flow, value);
+///     batch.finish(Time(second * 1_000_000_000).into());
+/// }
+/// assert_eq!(batch.observations().len(), 2);
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    pub naming: Naming,
+    /// What the reader refused. The rest of the batch is good.
+    pub rejected: Vec<Rejection>,
+    /// Series whose source says that they have ended, after their readings here.
+    pub ended: Vec<NameId>,
+    text: String,
+    name_ends: Vec<u32>,
+    readings: Vec<Reading>,
+    /// Each stamp with the end of its readings.
+    stamps: Vec<(Stamp, u32)>,
+}
+
+impl Batch {
+    pub fn new(naming: Naming) -> Self {
+        Self { naming, ..Self::default() }
+    }
+
+    /// Makes room for this many more names, readings and observations, and bytes of names.
+    pub fn reserve(&mut self, count: usize, name_bytes: usize) {
+        self.text.reserve(name_bytes);
+        self.name_ends.reserve(count);
+        self.readings.reserve(count);
+        self.stamps.reserve(count);
+    }
+
+    /// Adding a name twice is allowed, but each copy costs the detector one look-up.
+    pub fn add_name(&mut self, name: &str) -> NameId {
+        self.add_name_parts(&[name])
+    }
+
+    /// Adds the name that is these parts joined.
+    #[inline]
+    pub fn add_name_parts(&mut self, parts: &[&str]) -> NameId {
+        parts.iter().for_each(|part| self.text.push_str(part));
+        self.name_ends.push(self.text.len() as u32);
+        NameId(self.name_ends.len() as u32 - 1)
+    }
+
+    /// Adds a reading to the observation that the next [`finish`](Self::finish) ends.
+    #[inline]
+    pub fn push(&mut self, name: NameId, value: f64) {
+        self.readings.push(Reading { name, value });
+    }
+
+    #[inline]
+    pub fn finish(&mut self, stamp: Stamp) {
+        self.stamps.push((stamp, self.readings.len() as u32));
+    }
+
+    /// Refuses part or all of the observation that the next [`finish`](Self::finish) ends.
+    pub fn reject(&mut self, sensor: Option<&str>, reason: String) {
+        self.rejected.push(Rejection { observation: self.stamps.len(), sensor: sensor.map(str::to_owned), reason });
+    }
+
+    #[inline]
+    pub fn name(&self, id: NameId) -> &str {
+        &self.text[span(id.0 as usize, |i| self.name_ends[i])]
+    }
+
+    /// In the order of their ids.
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        (0..self.name_ends.len() as u32).map(|i| self.name(NameId(i)))
+    }
+
+    pub fn observations(&self) -> impl ExactSizeIterator<Item = (&Stamp, &[Reading])> {
+        (0..self.stamps.len()).map(|i| (&self.stamps[i].0, &self.readings[span(i, |i| self.stamps[i].1)]))
+    }
+
+    pub fn readings(&self) -> &[Reading] {
+        &self.readings
+    }
+
+    /// Roughly the memory that it holds.
+    pub fn bytes(&self) -> usize {
+        self.text.len() + size_of_val(&*self.name_ends) + size_of_val(&*self.readings) + size_of_val(&*self.stamps)
+    }
+}
+
+/// The `i`th of several adjacent ranges, given where each ends.
+#[inline]
+fn span(i: usize, end: impl Fn(usize) -> u32) -> Range<usize> {
+    i.checked_sub(1).map_or(0, &end) as usize..end(i) as usize
+}

@@ -1,0 +1,9 @@
+//! What sensors send: times, names and values. Every reader produces these and the detector takes them.
+
+mod batch;
+mod series;
+mod time;
+
+pub use batch::{Batch, NameId, Origin, Reading, Rejection, Stamp, StepInference, When};
+pub use series::{Naming, Series};
+pub use time::Time;

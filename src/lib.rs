@@ -1,3 +1,6 @@
 //! Change-point detection for sensor networks.
 
 pub mod observation;
+
+#[cfg(feature = "cli")]
+pub mod cli;

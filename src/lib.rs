@@ -1,5 +1,6 @@
 //! Change-point detection for sensor networks.
 
+pub mod irf;
 pub mod observation;
 
 #[cfg(feature = "cli")]

@@ -1,0 +1,27 @@
+//! The iteration `Q ← q_θ(T(Q))`: `T` moves the prior on and `θ` weighs it by one observation.
+//!
+//! [`Filter`] runs it for a network of nodes that may change, and sees only log-likelihood ratios. [`Posterior`] is
+//! the same iteration on any finite set of states, with the caller's own [`Transition`] and likelihood.
+
+mod component;
+mod exact;
+mod filter;
+mod general;
+mod graph;
+mod kernel;
+mod prior;
+mod query;
+mod table;
+
+pub use filter::Filter;
+pub use general::{Matrix, Posterior, Transition};
+pub use graph::{Error, FactorId, Graph, Inference, MAX_AUTO_EXACT_NODES, MAX_EXACT_NODES, MAX_MATRIX_NODES, NodeId};
+pub use prior::Prior;
+pub use query::Crossed;
+
+/// No state is held to be less likely than this, so that nothing underflows and contrary evidence of 230 nats can
+/// always bring a state back.
+pub const FLOOR: f64 = 1e-100;
+
+/// Log-likelihood ratios are cut to this size: three times what takes a state from the floor to certainty.
+pub const MAX_LOG_RATIO: f64 = 700.0;

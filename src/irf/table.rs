@@ -1,0 +1,64 @@
+//! Storage for the kernels: numbers that start on a cache line, so that no vector load straddles two.
+
+use std::ops::{Deref, DerefMut};
+
+use serde::{Deserialize, Serialize, Serializer};
+
+const CACHE_LINE: usize = 64;
+const SLACK: usize = CACHE_LINE / size_of::<f64>() - 1;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(from = "Vec<f64>")]
+pub(super) struct Table {
+    cells: Vec<f64>,
+    start: usize,
+}
+
+impl Table {
+    pub fn zeros(len: usize) -> Self {
+        let mut cells = vec![0.0; len + SLACK];
+        let start = cells.as_ptr().align_offset(CACHE_LINE).min(SLACK);
+        cells.truncate(start + len);
+        Self { cells, start }
+    }
+
+    fn copy_of(values: &[f64]) -> Self {
+        let mut table = Self::zeros(values.len());
+        table.copy_from_slice(values);
+        table
+    }
+}
+
+impl Deref for Table {
+    type Target = [f64];
+
+    #[inline]
+    fn deref(&self) -> &[f64] {
+        &self.cells[self.start..]
+    }
+}
+
+impl DerefMut for Table {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        &mut self.cells[self.start..]
+    }
+}
+
+impl Clone for Table {
+    fn clone(&self) -> Self {
+        Self::copy_of(self)
+    }
+}
+
+impl From<Vec<f64>> for Table {
+    fn from(values: Vec<f64>) -> Self {
+        Self::copy_of(&values)
+    }
+}
+
+impl Serialize for Table {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.deref().serialize(serializer)
+    }
+}

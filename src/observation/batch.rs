@@ -1,9 +1,10 @@
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Naming, Time};
+use super::{Naming, Series, Time};
 
 /// When an observation was made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,6 +86,9 @@ pub struct Batch {
     pub rejected: Vec<Rejection>,
     /// Series whose source says that they have ended, after their readings here.
     pub ended: Vec<NameId>,
+    /// What the source said of a name that the name does not say itself, in the order of the ids.
+    placed: Vec<(NameId, Arc<str>)>,
+    counters: Vec<(NameId, bool)>,
     text: String,
     name_ends: Vec<u32>,
     readings: Vec<Reading>,
@@ -118,10 +122,56 @@ impl Batch {
         NameId(self.name_ends.len() as u32 - 1)
     }
 
+    /// Says which node the sensor watches if it is discovered. The first word on a name stands, and names are
+    /// placed in the order in which they were added.
+    pub fn place(&mut self, name: NameId, node: &Arc<str>) {
+        if self.placed.last().is_none_or(|(last, _)| last.0 < name.0) {
+            self.placed.push((name, Arc::clone(node)));
+        }
+    }
+
+    /// Says whether the name added last is that of a counter, whatever it looks like.
+    pub fn mark_counter(&mut self, counter: bool) {
+        self.counters.push((NameId(self.name_ends.len() as u32 - 1), counter));
+    }
+
+    /// The node given to [`place`](Self::place).
+    pub fn placement(&self, name: NameId) -> Option<&str> {
+        find(&self.placed, name).map(|node| &**node)
+    }
+
+    /// All that the batch knows about a sensor, for discovering it.
+    pub fn describe(&self, name: NameId) -> Series {
+        let mut series = self.naming.describe(self.name(name));
+        if let Some(node) = self.placement(name) {
+            node.clone_into(&mut series.node);
+        }
+        series.counter = find(&self.counters, name).copied().unwrap_or(series.counter);
+        series
+    }
+
     /// Adds a reading to the observation that the next [`finish`](Self::finish) ends.
     #[inline]
     pub fn push(&mut self, name: NameId, value: f64) {
         self.readings.push(Reading { name, value });
+    }
+
+    /// The readings pushed since the last [`finish`](Self::finish).
+    pub fn unfinished(&self) -> &[Reading] {
+        &self.readings[self.stamps.last().map_or(0, |&(_, end)| end as usize)..]
+    }
+
+    /// Forgets the readings and rejections since the last [`finish`](Self::finish).
+    pub fn abandon(&mut self) {
+        self.readings.truncate(self.readings.len() - self.unfinished().len());
+        while self.rejected.pop_if(|rejection| rejection.observation == self.stamps.len()).is_some() {}
+    }
+
+    /// Refuses the whole of the unfinished observation. It stays, empty, so that later ones keep their positions.
+    pub fn refuse(&mut self, reason: String) {
+        self.abandon();
+        self.reject(None, reason);
+        self.finish(Stamp::default());
     }
 
     #[inline]
@@ -154,8 +204,14 @@ impl Batch {
 
     /// Roughly the memory that it holds.
     pub fn bytes(&self) -> usize {
-        self.text.len() + size_of_val(&*self.name_ends) + size_of_val(&*self.readings) + size_of_val(&*self.stamps)
+        const REJECTION_BYTES: usize = 256;
+        let names = self.text.len() + size_of_val(&*self.name_ends) + size_of_val(&*self.placed);
+        names + size_of_val(&*self.readings) + size_of_val(&*self.stamps) + self.rejected.len() * REJECTION_BYTES
     }
+}
+
+fn find<T>(sorted: &[(NameId, T)], name: NameId) -> Option<&T> {
+    sorted.binary_search_by_key(&name.0, |(id, _)| id.0).ok().map(|i| &sorted[i].1)
 }
 
 /// The `i`th of several adjacent ranges, given where each ends.

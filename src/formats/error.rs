@@ -1,0 +1,41 @@
+use std::fmt;
+
+/// Why a body or a file cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("line {line}: {cause}")]
+    Line { line: u64, cause: String },
+    #[error("{0}")]
+    Malformed(String),
+    #[error("{0}")]
+    TooLarge(String),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl Error {
+    /// Whether it would do to send the same in smaller pieces.
+    pub fn is_too_large(&self) -> bool {
+        matches!(self, Self::TooLarge(_))
+    }
+}
+
+/// The user's text in a message: in quotes, cut short, and with control characters spelled out.
+pub(super) struct Quoted<'a>(pub &'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN_BYTES: usize = 60;
+        let shown = &self.0[..self.0.floor_char_boundary(SHOWN_BYTES)];
+        write!(f, "{shown:?}{}", if shown.len() < self.0.len() { "…" } else { "" })
+    }
+}
+
+/// `; did you mean "time"?`, or nothing if no choice is close.
+pub(super) fn suggestion<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    const CLOSE: f64 = 0.8;
+    let word = word[..word.floor_char_boundary(64)].to_lowercase();
+    let scored = choices.into_iter().map(|choice| (strsim::jaro_winkler(&word, &choice.to_lowercase()), choice));
+    let best = scored.filter(|&(score, _)| score >= CLOSE).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map_or_else(String::new, |(_, choice)| format!("; did you mean {}?", Quoted(choice)))
+}

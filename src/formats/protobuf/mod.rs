@@ -1,0 +1,170 @@
+//! Observations in protobuf, as `proto/onset/v1/onset.proto` defines them.
+
+pub(super) mod wire;
+
+use wire::{Fields, invalid, put_bytes, put_double, put_integer};
+
+use super::Error;
+use super::limits::Budget;
+use super::stamp::{self, Builder};
+use crate::observation::{Batch, Naming, Stamp, StepInference, Time, When};
+
+// The fields of `Observation`, of an entry in its readings, and of `Observations`.
+const TIME: u64 = 1;
+const TIME_NANOS: u64 = 2;
+const AGE: u64 = 3;
+const READINGS: u64 = 4;
+const SOURCE: u64 = 5;
+const SEQUENCE: u64 = 6;
+const INFERENCE: u64 = 7;
+const NODE: u64 = 8;
+const NAME: u64 = 1;
+const VALUE: u64 = 2;
+const OBSERVATIONS: u64 = 14;
+const NAMING: u64 = 15;
+
+// Each enum's values, in the order of their numbers.
+const INFERENCES: [Option<StepInference>; 3] = [None, Some(StepInference::Exact), Some(StepInference::MeanField)];
+const NAMINGS: [Naming; 3] = [Naming::Plain, Naming::Influx, Naming::Prometheus];
+
+/// Reads an `Observation` or an `Observations`. They have no field number in common.
+pub fn parse(body: &[u8]) -> Result<Batch, Error> {
+    let (mut builder, budget) = (Builder::default(), Budget::for_body(body.len()));
+    let (mut fields, mut is_single) = (Fields(body), false);
+    while let Some((number, value)) = fields.next()? {
+        match number {
+            OBSERVATIONS => observation(value.message()?, &mut builder, budget)?,
+            NAMING => {
+                let naming = NAMINGS.get(value.integer()? as usize);
+                builder.batch.naming = *naming.ok_or_else(|| invalid("naming has an unknown value"))?;
+            }
+            ..OBSERVATIONS => is_single = true,
+            _ => {}
+        }
+    }
+    if is_single {
+        observation(Fields(body), &mut builder, budget)?;
+    }
+    Ok(builder.batch)
+}
+
+fn observation(mut fields: Fields, builder: &mut Builder, budget: Budget) -> Result<(), Error> {
+    let (mut when, mut source, mut sequence, mut inference, mut node) = (Ok(When::Now), "", 0, 0, "");
+    while let Some((number, value)) = fields.next()? {
+        match number {
+            READINGS => {
+                let (mut entry, mut name, mut reading) = (value.message()?, "", 0.0);
+                while let Some((number, value)) = entry.next()? {
+                    match number {
+                        NAME => name = value.text()?,
+                        VALUE => reading = value.double()?,
+                        _ => {}
+                    }
+                }
+                builder.push(name, reading);
+                budget.check(&builder.batch)?;
+            }
+            TIME => {
+                let seconds = value.double()?;
+                when = Time::from_seconds(seconds).map(When::At).ok_or_else(|| stamp::bad_seconds(seconds));
+            }
+            TIME_NANOS => when = Ok(When::At(Time(value.integer()? as i64))),
+            AGE => when = stamp::ago(value.double()?),
+            SOURCE => source = value.text()?,
+            SEQUENCE => sequence = value.integer()?,
+            INFERENCE => inference = value.integer()?,
+            NODE => node = value.text()?,
+            _ => {}
+        }
+    }
+    let stamp = when.and_then(|when| {
+        let origin = (!source.is_empty() || sequence > 0).then(|| stamp::origin(source, sequence)).transpose()?;
+        let known = INFERENCES.get(inference as usize);
+        Ok(Stamp { when, origin, inference: *known.ok_or_else(|| format!("inference is {inference}, must be 0 to 2"))? })
+    });
+    builder.finish(stamp, Some(node).filter(|node| !node.is_empty()));
+    budget.check(&builder.batch)
+}
+
+/// The `Observations` that [`parse`] reads back as `batch`, without its rejections.
+pub fn encode(batch: &Batch) -> Vec<u8> {
+    fn number<T: PartialEq>(values: &[T], value: T) -> u64 {
+        values.iter().position(|v| *v == value).unwrap_or_default() as u64
+    }
+
+    let (mut body, mut message, mut entry) = (Vec::new(), Vec::new(), Vec::new());
+    put_integer(&mut body, NAMING, number(&NAMINGS, batch.naming));
+    for (stamp, readings) in batch.observations() {
+        message.clear();
+        match stamp.when {
+            When::At(time) => put_integer(&mut message, TIME_NANOS, time.0 as u64),
+            When::Ago(age) => put_double(&mut message, AGE, age.as_secs_f64()),
+            When::Now => {}
+        }
+        for reading in readings {
+            entry.clear();
+            put_bytes(&mut entry, NAME, batch.name(reading.name).as_bytes());
+            put_double(&mut entry, VALUE, reading.value);
+            put_bytes(&mut message, READINGS, &entry);
+        }
+        if let Some(origin) = &stamp.origin {
+            put_bytes(&mut message, SOURCE, origin.source.as_bytes());
+            put_integer(&mut message, SEQUENCE, origin.sequence);
+        }
+        if stamp.inference.is_some() {
+            put_integer(&mut message, INFERENCE, number(&INFERENCES, stamp.inference));
+        }
+        if let Some(node) = readings.last().and_then(|reading| batch.placement(reading.name)) {
+            put_bytes(&mut message, NODE, node.as_bytes());
+        }
+        put_bytes(&mut body, OBSERVATIONS, &message);
+    }
+    body
+}
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+
+    use super::*;
+    use crate::formats::testing::{refused, shown};
+    use crate::formats::{json, proto};
+
+    fn message(when: proto::observation::When) -> proto::Observation {
+        let readings = [("a".to_owned(), 0.0), ("b".to_owned(), 2.5)].into();
+        proto::Observation { when: Some(when), readings, ..Default::default() }
+    }
+
+    #[test]
+    fn agrees_with_the_schema_and_with_json() {
+        let full = proto::Observation {
+            source: "s".into(),
+            sequence: 3,
+            inference: proto::Inference::MeanField.into(),
+            node: "n".into(),
+            ..message(proto::observation::When::Age(2.0))
+        };
+        let text = r#"{"age":2,"readings":{"a":0,"b":2.5},"source":"s","sequence":3,"inference":"mean-field","node":"n"}"#;
+        let batch = json::parse(text.as_bytes()).unwrap();
+        assert_eq!(parse(&full.encode_to_vec()).unwrap(), batch);
+        assert_eq!(proto::Observations::decode(&*encode(&batch)).unwrap().observations, [full]);
+    }
+
+    #[test]
+    fn a_bad_observation_loses_only_itself() {
+        use proto::observation::When::{Time, TimeNanos};
+        let observations = [Time(1.5), Time(1_767_225_600_000.0), TimeNanos(-2_000_000_000)].map(message).into();
+        let list = proto::Observations { observations, naming: proto::Naming::Influx.into() };
+        let batch = parse(&list.encode_to_vec()).unwrap();
+        assert_eq!(shown(&batch), ["1.5 a=0 b=2.5", "-2 a=0 b=2.5"]);
+        assert!(refused(&batch)[0].starts_with("1 *: time is 1767225600000, which looks like milliseconds"));
+        assert_eq!(batch.naming, Naming::Influx);
+    }
+
+    #[test]
+    fn other_bytes_are_an_error() {
+        let whole = message(proto::observation::When::Time(1.0)).encode_to_vec();
+        assert!(parse(&whole[..whole.len() - 1]).is_err());
+        assert!(parse(br#"{"readings": {}}"#).is_err());
+    }
+}

@@ -1,0 +1,103 @@
+//! Protobuf's wire format, borrowed in place. Generated types would allocate for every name and label.
+
+use crate::formats::Error;
+
+#[derive(Clone, Copy)]
+pub enum Value<'a> {
+    Varint(u64),
+    Fixed64(u64),
+    Bytes(&'a [u8]),
+    Fixed32,
+}
+
+/// The rest of a message.
+pub struct Fields<'a>(pub &'a [u8]);
+
+impl<'a> Fields<'a> {
+    /// The next field's number and value.
+    #[inline(always)]
+    pub fn next(&mut self) -> Result<Option<(u64, Value<'a>)>, Error> {
+        if self.0.is_empty() {
+            return Ok(None);
+        }
+        let key = self.varint()?;
+        let value = match key & 7 {
+            0 => Value::Varint(self.varint()?),
+            1 => Value::Fixed64(u64::from_le_bytes(self.take(8)?.try_into().expect("eight bytes were taken"))),
+            2 => Value::Bytes(self.varint().and_then(|length| self.take(length))?),
+            5 => self.take(4).map(|_| Value::Fixed32)?,
+            _ => return Err(invalid("a field has no known wire type")),
+        };
+        Ok(Some((key >> 3, value)))
+    }
+
+    #[inline(always)]
+    pub fn varint(&mut self) -> Result<u64, Error> {
+        let mut value = 0;
+        for (i, &byte) in self.0.iter().enumerate().take(10) {
+            value |= u64::from(byte & 0x7f) << (7 * i);
+            if byte < 0x80 {
+                self.0 = &self.0[i + 1..];
+                return Ok(value);
+            }
+        }
+        Err(invalid("a number has no end"))
+    }
+
+    #[inline(always)]
+    fn take(&mut self, length: u64) -> Result<&'a [u8], Error> {
+        let taken = usize::try_from(length).ok().and_then(|length| self.0.split_off(..length));
+        taken.ok_or_else(|| invalid("a field is longer than its message"))
+    }
+}
+
+impl<'a> Value<'a> {
+    #[inline(always)]
+    pub fn integer(self) -> Result<u64, Error> {
+        if let Self::Varint(value) = self { Ok(value) } else { Err(invalid("expected an integer field")) }
+    }
+
+    #[inline(always)]
+    pub fn double(self) -> Result<f64, Error> {
+        if let Self::Fixed64(bits) = self { Ok(f64::from_bits(bits)) } else { Err(invalid("expected a double field")) }
+    }
+
+    #[inline(always)]
+    pub fn message(self) -> Result<Fields<'a>, Error> {
+        if let Self::Bytes(bytes) = self { Ok(Fields(bytes)) } else { Err(invalid("expected a message or a string")) }
+    }
+
+    #[inline(always)]
+    pub fn text(self) -> Result<&'a str, Error> {
+        str::from_utf8(self.message()?.0).map_err(|_| invalid("a string is not UTF-8"))
+    }
+}
+
+#[cold]
+pub fn invalid(cause: &str) -> Error {
+    Error::Malformed(format!("invalid protobuf: {cause}"))
+}
+
+pub fn put_integer(out: &mut Vec<u8>, field: u64, value: u64) {
+    put_varint(out, field << 3);
+    put_varint(out, value);
+}
+
+pub fn put_double(out: &mut Vec<u8>, field: u64, value: f64) {
+    put_varint(out, field << 3 | 1);
+    out.extend(value.to_le_bytes());
+}
+
+pub fn put_bytes(out: &mut Vec<u8>, field: u64, bytes: &[u8]) {
+    put_varint(out, field << 3 | 2);
+    put_varint(out, bytes.len() as u64);
+    out.extend(bytes);
+}
+
+fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}

@@ -5,3 +5,5 @@ pub mod observation;
 
 #[cfg(feature = "cli")]
 pub mod cli;
+#[cfg(feature = "formats")]
+pub mod formats;

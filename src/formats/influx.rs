@@ -122,7 +122,10 @@ impl<'a> Parser<'a> {
             self.position += 1;
             let key = self.word(true);
             if key.is_empty() || !self.eat(b'=') || self.word(false).is_empty() {
-                return Err(format!("tag {} must have the form key=value", Quoted(&self.text[comma + 1..self.position])));
+                return Err(format!(
+                    "tag {} must have the form key=value",
+                    Quoted(&self.text[comma + 1..self.position])
+                ));
             }
             self.tags.push((key, &self.text[comma..self.position]));
         }
@@ -185,7 +188,9 @@ impl<'a> Parser<'a> {
         match self.word(false).trim_end() {
             "t" | "T" | "true" | "True" | "TRUE" => Ok(Some(1.0)),
             "f" | "F" | "false" | "False" | "FALSE" => Ok(Some(0.0)),
-            other => Err(format!("field {} is {}, must be a number, a boolean or in quotes", Quoted(key), Quoted(other))),
+            other => {
+                Err(format!("field {} is {}, must be a number, a boolean or in quotes", Quoted(key), Quoted(other)))
+            }
         }
     }
 
@@ -215,7 +220,10 @@ impl<'a> Parser<'a> {
         self.skip_spaces();
         let Some(count) = count.filter(|_| digits > 0 && matches!(self.peek(), None | Some(b'\n'))) else {
             self.skip_line();
-            return Err(format!("the timestamp is {}, must be a whole number", Quoted(&self.text[start..self.position])));
+            return Err(format!(
+                "the timestamp is {}, must be a whole number",
+                Quoted(&self.text[start..self.position])
+            ));
         };
         let by_size = || epoch_unit(count as f64);
         let unit = self.precision.nanos.or_else(|| Some(by_size()?.1));
@@ -281,7 +289,8 @@ mod tests {
 
     #[test]
     fn every_type_of_field() {
-        let batch = read("# comment\r\n\r\nm a=1.5,b=-2i,c=3u,d=t,e=FALSE,s=\"x, y=\\\"1\n\\\\\",f=-1.e+2 7\r\nm a=t\r\n");
+        let batch =
+            read("# comment\r\n\r\nm a=1.5,b=-2i,c=3u,d=t,e=FALSE,s=\"x, y=\\\"1\n\\\\\",f=-1.e+2 7\r\nm a=t\r\n");
         assert_eq!(shown(&batch), ["7 m/a=1.5 m/b=-2 m/c=3 m/d=1 m/e=0 m/f=-100", "now m/a=1"]);
         assert!(batch.rejected.is_empty());
     }

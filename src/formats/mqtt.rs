@@ -131,7 +131,10 @@ mod tests {
     #[test]
     fn tasmota_and_zigbee2mqtt() {
         let tasmota = r#"{"Time":"2026-01-01T12:00:00","ENERGY":{"Power":[40,7],"Voltage":231},"POWER":"ON"}"#;
-        assert_eq!(read(tasmota), ["now a/b/ENERGY.Power.0=40 a/b/ENERGY.Power.1=7 a/b/ENERGY.Voltage=231 a/b/POWER=1"]);
+        assert_eq!(
+            read(tasmota),
+            ["now a/b/ENERGY.Power.0=40 a/b/ENERGY.Power.1=7 a/b/ENERGY.Voltage=231 a/b/POWER=1"]
+        );
         let zigbee = r#"{"action":null,"contact":false,"last_seen":1767225600000,"update":{"state":"idle"}}"#;
         assert_eq!(read(zigbee), ["now a/b/contact=0"]);
     }

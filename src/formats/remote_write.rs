@@ -147,7 +147,9 @@ impl<'a> Reader<'a> {
             Ok(metric) if metric.ends_with("_bucket") => self.ignored += self.samples.len() - first,
             Ok(metric) => {
                 self.batch.add_name(&self.name);
-                if matches!(metric_type, COUNTER | GAUGE) && (metric_type == COUNTER) != Naming::is_counter_metric(metric) {
+                if matches!(metric_type, COUNTER | GAUGE)
+                    && (metric_type == COUNTER) != Naming::is_counter_metric(metric)
+                {
                     self.batch.mark_counter(metric_type == COUNTER);
                 }
                 if let Some(millis) = bad_time {
@@ -214,7 +216,9 @@ impl<'a> Reader<'a> {
         name.push_str(&escape(metric, *b"{/"));
         let mut joint = '{';
         // To Prometheus, an empty label is no label.
-        for [key, value] in labels.iter().filter(|[key, value]| !matches!(*key, "__name__" | "instance") && !value.is_empty()) {
+        for [key, value] in
+            labels.iter().filter(|[key, value]| !matches!(*key, "__name__" | "instance") && !value.is_empty())
+        {
             name.push(std::mem::replace(&mut joint, ','));
             name.extend([&*escape(key, *b"=="), "=\"", &*escape(value, *b"\"\""), "\""]);
         }
@@ -350,7 +354,8 @@ pub(super) mod tests {
 
     #[test]
     fn metadata_outranks_the_suffix() {
-        let all: [Series; 3] = [("__name__=a", COUNTER, &[]), ("__name__=b_count", GAUGE, &[]), ("__name__=c_sum", 3, &[])];
+        let all: [Series; 3] =
+            [("__name__=a", COUNTER, &[]), ("__name__=b_count", GAUGE, &[]), ("__name__=c_sum", 3, &[])];
         let counters = |version| [0, 1, 2].map(|id| read(version, &all).batch.describe(NameId(id)).counter);
         assert_eq!(counters(Version::V1), [false, true, true]);
         assert_eq!(counters(Version::V2), [true, false, true]);
@@ -358,7 +363,9 @@ pub(super) mod tests {
 
     #[test]
     fn odd_labels_survive_the_name() {
-        let series = read(Version::V1, &[(r#"__name__=a/b{ instance=http://h/{x} p=C:\",q="#, 0, &[])]).batch.describe(NameId(0));
+        let series = read(Version::V1, &[(r#"__name__=a/b{ instance=http://h/{x} p=C:\",q="#, 0, &[])])
+            .batch
+            .describe(NameId(0));
         let values: Vec<_> = series.labels.iter().map(|(_, value)| value).collect();
         assert_eq!(values, ["a/b{", "http://h/{x}", r#"C:\",q="#]);
     }

@@ -33,13 +33,15 @@ pub(super) struct Builder {
     /// The names in the observation before. Senders keep to one order, so each name is stored once, with no hashing.
     usual: Vec<NameId>,
     position: usize,
+    /// How many names there were before this observation.
+    old_names: u32,
     node: Option<Arc<str>>,
 }
 
 impl Builder {
     /// The name that the next reading most likely has.
     #[inline]
-    pub fn expected(&self) -> Option<&str> {
+    fn expected(&self) -> Option<&str> {
         self.usual.get(self.position).map(|&id| self.batch.name(id))
     }
 
@@ -66,14 +68,14 @@ impl Builder {
             Ok(stamp) => self.batch.finish(stamp),
             Err(reason) => self.batch.refuse(reason),
         }
-        self.position = 0;
+        (self.position, self.old_names) = (0, self.batch.names().len() as u32);
     }
 
     fn place(&mut self, node: &str) -> Result<(), String> {
         check_name(node, 0).map_err(|cause| format!("node: {cause}"))?;
         self.node.take_if(|last| **last != *node);
         let node = self.node.get_or_insert_with(|| node.into());
-        self.usual[..self.position].iter().for_each(|&name| self.batch.place(name, node));
+        (self.old_names..self.batch.names().len() as u32).for_each(|id| self.batch.place(NameId(id), node));
         Ok(())
     }
 }

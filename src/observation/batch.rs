@@ -135,16 +135,17 @@ impl Batch {
         self.counters.push((NameId(self.name_ends.len() as u32 - 1), counter));
     }
 
-    /// The node given to [`place`](Self::place).
-    pub fn placement(&self, name: NameId) -> Option<&str> {
-        find(&self.placed, name).map(|node| &**node)
+    /// The node to write with an observation's readings: where its newest name was [placed](Self::place).
+    pub fn node_of(&self, readings: &[Reading]) -> Option<&str> {
+        let newest = readings.iter().map(|reading| reading.name).max_by_key(|name| name.0)?;
+        find(&self.placed, newest).map(|node| &**node)
     }
 
     /// All that the batch knows about a sensor, for discovering it.
     pub fn describe(&self, name: NameId) -> Series {
         let mut series = self.naming.describe(self.name(name));
-        if let Some(node) = self.placement(name) {
-            node.clone_into(&mut series.node);
+        if let Some(node) = find(&self.placed, name) {
+            series.node = node.to_string();
         }
         series.counter = find(&self.counters, name).copied().unwrap_or(series.counter);
         series

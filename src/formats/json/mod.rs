@@ -194,9 +194,11 @@ mod tests {
 
     #[test]
     fn a_bad_value_loses_only_itself() {
-        let batch = read(r#"{"readings": {"a": null, "b": NaN, "c": "hot", "d": [1, {}], "e": "4.5", "f": -Infinity}}"#);
+        let batch =
+            read(r#"{"readings": {"a": null, "b": NaN, "c": "hot", "d": [1, {}], "e": "4.5", "f": -Infinity}}"#);
         assert_eq!(shown(&batch), ["now a=NaN b=NaN e=4.5 f=-inf"]);
-        let reasons = [r#"0 c: "c" is "hot", must be a number or null"#, r#"0 d: "d" is an array, must be a number or null"#];
+        let reasons =
+            [r#"0 c: "c" is "hot", must be a number or null"#, r#"0 d: "d" is an array, must be a number or null"#];
         assert_eq!(refused(&batch), reasons);
     }
 
@@ -214,7 +216,10 @@ mod tests {
         ] {
             let batch = read(&format!(r#"[{{"readings": {{"x": 1}}}}, {{"readings": {{"x": 2}}, {keys}}}]"#));
             assert_eq!(shown(&batch), ["now x=1"]);
-            assert!(matches!(&refused(&batch)[..], [only] if only.starts_with("1 *") && only.contains(reason)), "{keys}");
+            assert!(
+                matches!(&refused(&batch)[..], [only] if only.starts_with("1 *") && only.contains(reason)),
+                "{keys}"
+            );
         }
     }
 

@@ -80,7 +80,11 @@ fn observation(mut fields: Fields, builder: &mut Builder, budget: Budget) -> Res
     let stamp = when.and_then(|when| {
         let origin = (!source.is_empty() || sequence > 0).then(|| stamp::origin(source, sequence)).transpose()?;
         let known = INFERENCES.get(inference as usize);
-        Ok(Stamp { when, origin, inference: *known.ok_or_else(|| format!("inference is {inference}, must be 0 to 2"))? })
+        Ok(Stamp {
+            when,
+            origin,
+            inference: *known.ok_or_else(|| format!("inference is {inference}, must be 0 to 2"))?,
+        })
     });
     builder.finish(stamp, Some(node).filter(|node| !node.is_empty()));
     budget.check(&builder.batch)
@@ -114,7 +118,7 @@ pub fn encode(batch: &Batch) -> Vec<u8> {
         if stamp.inference.is_some() {
             put_integer(&mut message, INFERENCE, number(&INFERENCES, stamp.inference));
         }
-        if let Some(node) = readings.last().and_then(|reading| batch.placement(reading.name)) {
+        if let Some(node) = batch.node_of(readings) {
             put_bytes(&mut message, NODE, node.as_bytes());
         }
         put_bytes(&mut body, OBSERVATIONS, &message);
@@ -144,7 +148,8 @@ mod tests {
             node: "n".into(),
             ..message(proto::observation::When::Age(2.0))
         };
-        let text = r#"{"age":2,"readings":{"a":0,"b":2.5},"source":"s","sequence":3,"inference":"mean-field","node":"n"}"#;
+        let text =
+            r#"{"age":2,"readings":{"a":0,"b":2.5},"source":"s","sequence":3,"inference":"mean-field","node":"n"}"#;
         let batch = json::parse(text.as_bytes()).unwrap();
         assert_eq!(parse(&full.encode_to_vec()).unwrap(), batch);
         assert_eq!(proto::Observations::decode(&*encode(&batch)).unwrap().observations, [full]);

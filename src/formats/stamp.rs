@@ -75,7 +75,8 @@ impl Builder {
         check_name(node, 0).map_err(|cause| format!("node: {cause}"))?;
         self.node.take_if(|last| **last != *node);
         let node = self.node.get_or_insert_with(|| node.into());
-        (self.old_names..self.batch.names().len() as u32).for_each(|id| self.batch.place(NameId(id), node));
+        let new_names = self.old_names..self.batch.names().len() as u32;
+        new_names.for_each(|id| self.batch.place(NameId(id), node));
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod irf;
 pub mod observation;
+pub mod sensor;
 
 #[cfg(feature = "cli")]
 pub mod cli;

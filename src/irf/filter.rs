@@ -1,12 +1,16 @@
 //! The filter of a whole network: it routes each step to the connected components, which are independent.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::component::Component;
-use super::exact::Exact;
 use super::prior::{Ageing, floored};
-use super::{Error, FLOOR, FactorId, Graph, Inference, MAX_EXACT_NODES, MAX_LOG_RATIO, Matrix, NodeId, Prior};
+use super::{Error, FLOOR, FactorId, Graph, Inference, MAX_LOG_RATIO, NodeId, Prior};
 use crate::observation::StepInference;
+
+/// Components share the cores when a step has this much work, in states of a table: some 200 µs, against the tens that
+/// waking the other threads costs.
+const PARALLEL_WORK: usize = 1 << 18;
 
 /// The posterior over which of a network's nodes have changed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,23 +65,9 @@ impl Home {
 
 impl Filter {
     /// Starts certain that nothing has changed. The exact tables may take `max_table_bytes` between them.
-    pub fn new(graph: &Graph, _inference: Inference, max_table_bytes: usize) -> Result<Self, Error> {
+    pub fn new(graph: &Graph, inference: Inference, max_table_bytes: usize) -> Result<Self, Error> {
         graph.validate()?;
-        let mut matrix = match &graph.transition {
-            Some((nodes, entries)) => Some(Matrix::new(1 << nodes.len(), entries.clone())?),
-            None => None,
-        };
-        let mut components = Vec::new();
-        for connected in graph.components() {
-            let nodes = connected.nodes.len();
-            if nodes > MAX_EXACT_NODES {
-                return Err(Error::TooLargeForExact { nodes });
-            }
-            if Exact::table_bytes(nodes) > max_table_bytes {
-                return Err(Error::TableBytes { needed: Exact::table_bytes(nodes), limit: max_table_bytes });
-            }
-            components.push(Component::exact(graph, connected, matrix.take()));
-        }
+        let components = Component::all(graph, inference, max_table_bytes)?;
         let mut nodes: Vec<_> =
             graph.priors.iter().map(|&prior| Node { prior, home: Home::UNCHANGED, own: None }).collect();
         let mut factors: Vec<_> = graph.factors.iter().map(|set| Factor::Own(set[0])).collect();
@@ -108,11 +98,23 @@ impl Filter {
         for &(factor, log_ratio) in evidence.iter().filter(|(_, log_ratio)| !log_ratio.is_nan()) {
             self.condition_on(factor, log_ratio.clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO));
         }
-        for &component in &self.touched {
-            let component = &mut self.components[component as usize];
-            component.solver.finish(component.nodes.len(), inference == Some(StepInference::MeanField));
-            component.is_pending = false;
-            self.moved.extend(&component.nodes);
+        if !self.touched.is_empty() {
+            self.finish(inference == Some(StepInference::MeanField));
+        }
+    }
+
+    fn finish(&mut self, mean_field: bool) {
+        let work = || self.touched.iter().map(|&index| self.components[index as usize].pending_work()).sum::<usize>();
+        if self.touched.len() > 1 && work() > PARALLEL_WORK + self.components.len() {
+            let pending = self.components.par_iter_mut().filter(|component| component.is_pending);
+            pending.for_each(|component| component.finish(mean_field));
+        }
+        for &index in &self.touched {
+            let component = &mut self.components[index as usize];
+            if component.is_pending {
+                component.finish(mean_field);
+            }
+            component.list_moved(&mut self.moved);
         }
     }
 
@@ -120,7 +122,7 @@ impl Filter {
     fn predict(&mut self, node: NodeId, ageing: Ageing) {
         match self.nodes[node.index()].home {
             Home::Lone { odds, has_moved } => self.move_lone(node, ageing.odds(odds), has_moved),
-            Home::Member(place) => self.touch(place).solver.age(place.index as usize, ageing),
+            Home::Member(place) => self.touch(place).age(place.index, ageing),
         }
     }
 
@@ -129,9 +131,9 @@ impl Filter {
         match self.factors[factor.index()] {
             Factor::Own(node) => match self.nodes[node.index()].home {
                 Home::Lone { odds, has_moved } => self.move_lone(node, odds * log_ratio.exp(), has_moved),
-                Home::Member(place) => self.touch(place).solver.weigh_node(place.index as usize, log_ratio),
+                Home::Member(place) => self.touch(place).weigh_node(place.index, log_ratio),
             },
-            Factor::Shared(place) => self.touch(place).solver.weigh_factor(place.index as usize, log_ratio),
+            Factor::Shared(place) => self.touch(place).weigh_factor(place.index, log_ratio),
         }
     }
 
@@ -146,9 +148,9 @@ impl Filter {
     #[inline]
     fn touch(&mut self, place: Place) -> &mut Component {
         let component = &mut self.components[place.component as usize];
-        if !std::mem::replace(&mut component.is_pending, true) {
+        if !component.is_pending {
             self.touched.push(place.component);
-            component.solver.begin();
+            component.begin();
         }
         component
     }
@@ -169,8 +171,8 @@ impl Filter {
         match self.nodes[node.index()].home {
             Home::Lone { odds, .. } => self.move_lone(node, Ageing::REARM.odds(odds), false),
             Home::Member(place) => {
-                self.components[place.component as usize].solver.rearm(place.index as usize);
-                self.moved.push(node);
+                self.touch(place).rearm(place.index);
+                self.finish(false);
             }
         }
     }
@@ -208,22 +210,6 @@ impl Filter {
         if let Home::Lone { odds, .. } = &mut self.nodes[node.index()].home {
             *odds = FLOOR;
             self.vacant.push(node);
-        }
-    }
-
-    /// Takes over what `old` knows of the nodes that `old_id` finds in it.
-    pub fn inherit(&mut self, old: &Filter, old_id: impl Fn(NodeId) -> Option<NodeId>) {
-        for (node, slot) in (0..).map(NodeId).zip(&mut self.nodes) {
-            if let (Home::Lone { odds, .. }, Some(was)) = (&mut slot.home, old_id(node)) {
-                *odds = old.odds(was);
-            }
-        }
-        for component in &mut self.components {
-            let odds: Vec<_> = component.nodes.iter().map(|&n| old_id(n).map_or(FLOOR, |n| old.odds(n))).collect();
-            component.solver.set(|state| {
-                let each = odds.iter().enumerate();
-                each.map(|(bit, odds)| if state >> bit & 1 == 1 { *odds } else { 1.0 } / (1.0 + odds)).product()
-            });
         }
     }
 }

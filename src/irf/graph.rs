@@ -64,7 +64,7 @@ pub struct Graph {
 pub enum Error {
     #[error("{nodes} nodes are connected, and exact inference takes {MAX_EXACT_NODES} at most: use auto or pairwise")]
     TooLargeForExact { nodes: usize },
-    #[error("exact inference needs {needed} bytes of tables, and the limit is {limit}: use auto or pairwise")]
+    #[error("exact inference needs at least {needed} bytes of tables, and the limit is {limit}: use auto or pairwise")]
     TableBytes { needed: usize, limit: usize },
     #[error("node {node} has {prior:?}: both must be 0 or more, and add up to less than 1")]
     Prior { node: usize, prior: Prior },

@@ -8,10 +8,13 @@ mod exact;
 mod filter;
 mod general;
 mod graph;
-mod kernel;
+mod inherit;
+mod likeliest;
+mod pairwise;
 mod prior;
 mod query;
-mod table;
+#[cfg(test)]
+mod tests;
 
 pub use filter::Filter;
 pub use general::{Matrix, Posterior, Transition};
@@ -19,8 +22,8 @@ pub use graph::{Error, FactorId, Graph, Inference, MAX_AUTO_EXACT_NODES, MAX_EXA
 pub use prior::Prior;
 pub use query::Crossed;
 
-/// No state is held to be less likely than this, so that nothing underflows and contrary evidence of 230 nats can
-/// always bring a state back.
+/// No node is held to be surer than this of either state, so that nothing underflows and contrary evidence of some
+/// 230 nats can always bring it back.
 pub const FLOOR: f64 = 1e-100;
 
 /// Log-likelihood ratios are cut to this size: three times what takes a state from the floor to certainty.

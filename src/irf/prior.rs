@@ -68,3 +68,15 @@ pub(super) fn floored(odds: f64) -> f64 {
 pub(super) fn probability(odds: f64) -> f64 {
     odds / (1.0 + odds)
 }
+
+/// The least and the most that "any of them" can be, for events with these probabilities.
+#[inline]
+pub(super) fn any_bounds(probabilities: impl Iterator<Item = f64>) -> (f64, f64) {
+    let (largest, sum) = probabilities.fold((0.0f64, 0.0), |(largest, sum), p| (largest.max(p), sum + p));
+    (largest, sum.min(1.0))
+}
+
+/// `log P(changed)` or `log P(unchanged)`, accurate at both ends.
+pub(super) fn log_probability(odds: f64, changed: bool) -> f64 {
+    -(if changed { odds.recip() } else { odds }).ln_1p()
+}

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::exact::bits;
+use super::component::Solver;
 use super::filter::{Factor, Home};
-use super::prior::probability;
+use super::prior::{any_bounds, log_probability, probability};
 use super::{FactorId, Filter, NodeId};
 
 /// What the last step has moved and left at or above a threshold, whether or not it was there before.
@@ -26,14 +26,16 @@ impl Filter {
     pub fn node(&self, node: NodeId) -> f64 {
         match self.nodes[node.index()].home {
             Home::Lone { odds, .. } => probability(odds),
-            Home::Member(place) => self.components[place.component as usize].solver.node(place.index as usize),
+            Home::Member(place) => self.components[place.component as usize].node(place.index),
         }
     }
 
-    pub(super) fn odds(&self, node: NodeId) -> f64 {
+    /// The odds that `node` has changed, which stay accurate where the probability rounds to 1. In an exact component
+    /// this sums the table.
+    pub fn odds(&self, node: NodeId) -> f64 {
         match self.nodes[node.index()].home {
             Home::Lone { odds, .. } => odds,
-            Home::Member(place) => self.components[place.component as usize].solver.odds(place.index as usize),
+            Home::Member(place) => self.components[place.component as usize].odds(place.index),
         }
     }
 
@@ -42,14 +44,12 @@ impl Filter {
     pub fn factor(&self, factor: FactorId) -> f64 {
         match self.factors[factor.index()] {
             Factor::Own(node) => self.node(node),
-            Factor::Shared(place) => {
-                let solver = &self.components[place.component as usize].solver;
-                solver.any(solver.masks()[place.index as usize])
-            }
+            Factor::Shared(place) => self.components[place.component as usize].factor(place.index),
         }
     }
 
-    /// The moved nodes and factors whose probability is at least `threshold`.
+    /// The moved nodes and factors whose probability is at least `threshold`. In a pairwise component the moved factors
+    /// are those that the step updated, which need not be all of a hub's.
     #[inline]
     pub fn crossed(&self, threshold: f64) -> Crossed {
         let mut crossed = Crossed::default();
@@ -57,63 +57,50 @@ impl Filter {
             crossed.nodes.push(node);
             crossed.factors.extend(self.nodes[node.index()].own);
         }
-        for component in self.touched.iter().map(|&component| &self.components[component as usize]) {
-            for (&factor, &mask) in component.factors.iter().zip(component.solver.masks()) {
-                let (least, most) = component.solver.any_bounds(mask);
-                if least >= threshold || (most >= threshold && component.solver.any(mask) >= threshold) {
-                    crossed.factors.push(factor);
-                }
-            }
+        for &component in &self.touched {
+            self.components[component as usize].list_crossed(threshold, &mut crossed.factors);
         }
         crossed
     }
 
     /// The probability that any of `nodes` has changed.
     pub fn any(&self, nodes: &[NodeId]) -> f64 {
-        let (lone, masks) = self.split(nodes);
-        let parts = masks.into_iter().map(|(component, mask)| self.components[component as usize].solver.any(mask));
-        parts.chain(lone).fold(0.0, |any, p| any + (1.0 - any) * p)
+        let (least, most) = any_bounds(nodes.iter().map(|&node| self.node(node)));
+        if least == most {
+            return least;
+        }
+        (-self.log_joint(nodes.iter().map(|&node| (node, false))).exp_m1()).clamp(least, most)
     }
 
     /// The probability that all of `nodes` have changed.
     pub fn all(&self, nodes: &[NodeId]) -> f64 {
-        let (lone, masks) = self.split(nodes);
-        let parts = masks.into_iter().map(|(component, mask)| self.components[component as usize].solver.all(mask));
-        parts.chain(lone).product()
+        let most = nodes.iter().map(|&node| self.node(node)).fold(1.0, f64::min);
+        let least = 1.0 - nodes.iter().map(|&node| 1.0 - self.node(node)).sum::<f64>();
+        self.log_joint(nodes.iter().map(|&node| (node, true))).exp().max(least).min(most)
     }
 
-    fn split(&self, nodes: &[NodeId]) -> (Vec<f64>, BTreeMap<u32, u32>) {
-        let (mut lone, mut masks) = (Vec::new(), BTreeMap::new());
-        for node in nodes {
+    /// `log P(each node has changed or not, as given)`
+    pub(super) fn log_joint(&self, state: impl IntoIterator<Item = (NodeId, bool)>) -> f64 {
+        let mut state: Vec<_> = state.into_iter().collect();
+        state.sort_unstable();
+        state.dedup();
+        let (mut lone, mut parts) = (0.0, BTreeMap::<_, Vec<_>>::new());
+        for (node, changed) in state {
             match self.nodes[node.index()].home {
-                Home::Lone { odds, .. } => lone.push(probability(odds)),
-                Home::Member(place) => *masks.entry(place.component).or_default() |= 1 << place.index,
+                Home::Lone { odds, .. } => lone += log_probability(odds, changed),
+                Home::Member(place) => parts.entry(place.component).or_default().push((place.index, changed)),
             }
         }
-        (lone, masks)
-    }
-
-    /// The `count` most probable joint states, likeliest first: the nodes that have changed in each, and its probability.
-    pub fn most_probable(&self, count: usize) -> Vec<(Vec<NodeId>, f64)> {
-        let lone = (0..).map(NodeId).zip(&self.nodes).filter_map(|(id, node)| match node.home {
-            Home::Lone { odds, .. } => Some(vec![(vec![], 1.0 / (1.0 + odds)), (vec![id], probability(odds))]),
-            Home::Member(_) => None,
-        });
-        let joint = self.components.iter().map(|component| {
-            let nodes = |state| bits(state).map(|bit| component.nodes[bit]).collect::<Vec<_>>();
-            (0..1 << component.nodes.len()).map(nodes).zip(component.solver.states()).collect()
-        });
-        lone.chain(joint).fold(vec![(Vec::new(), 1.0)], |best, part| {
-            let pairs = best.iter().flat_map(|(a, p)| part.iter().map(move |(b, q)| ([&a[..], b].concat(), p * q)));
-            let mut best: Vec<_> = pairs.collect();
-            best.sort_by(|a, b| b.1.total_cmp(&a.1));
-            best.truncate(count);
-            best
-        })
+        lone + parts.iter().map(|(&component, part)| self.components[component as usize].log_joint(part)).sum::<f64>()
     }
 
     /// Whether the node's component is solved exactly, so that a step may pick its own `T`.
-    pub fn is_exact(&self, _node: NodeId) -> bool {
-        true
+    pub fn is_exact(&self, node: NodeId) -> bool {
+        matches!(self.nodes[node.index()].home, Home::Lone { .. }) || self.in_table(node)
+    }
+
+    pub(super) fn in_table(&self, node: NodeId) -> bool {
+        let Home::Member(place) = self.nodes[node.index()].home else { return false };
+        matches!(self.components[place.component as usize].solver, Solver::Exact(_))
     }
 }

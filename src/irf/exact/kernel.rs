@@ -6,7 +6,8 @@
 
 use fearless_simd::{Level, dispatch, f64x4, prelude::*};
 
-use super::{FLOOR, table::Table};
+use super::table::Table;
+use crate::irf::FLOOR;
 
 /// Bits of the index that pick a lane of a vector. A table has at least these.
 pub(super) const LANE_BITS: usize = 2;
@@ -15,8 +16,12 @@ const PASS_BITS: usize = 3;
 /// Bits that the last pass ages.
 const LEAF_BITS: usize = LANE_BITS + PASS_BITS;
 /// `θ` is tabulated over these low bits, and the high bits only scale it unless a factor has nodes in both.
-pub(super) const BLOCK_BITS: usize = LEAF_BITS + PASS_BITS;
+pub(in crate::irf) const BLOCK_BITS: usize = LEAF_BITS + PASS_BITS;
 const BLOCK_MASK: u32 = (1 << BLOCK_BITS) - 1;
+
+/// The floor is this much lower for each changed node, so that when states come back from it, the simplest leads and
+/// the nodes that had nothing to do with it are not left at even odds.
+pub(super) const FLOOR_PER_CHANGE: f64 = 1e-2;
 
 type Quad = [f64; 4];
 
@@ -57,10 +62,10 @@ pub(super) struct Step<'a> {
 /// Working space for a table of this many bits.
 pub(super) fn scratch(bits: usize) -> Table {
     let high = if bits > BLOCK_BITS { 2 << (bits - BLOCK_BITS).max(LANE_BITS) } else { 0 };
-    Table::zeros((2 << bits.min(BLOCK_BITS)) + high)
+    Table::zeros((2 << bits.min(BLOCK_BITS)) + high + 4 * (bits - LANE_BITS + 1))
 }
 
-/// `table ← max(T(table) / total, FLOOR) ⊙ θ`. Returns its sum, and fills `changed` with the sum where each bit is set.
+/// `table ← max(T(table) / total, floor) ⊙ θ`. Returns its sum, and fills `changed` with the sum where each bit is set.
 pub(super) fn step(level: Level, table: &mut [f64], step: Step, scratch: &mut [f64], changed: &mut [f64]) -> f64 {
     let (table, scratch) = (table.as_chunks_mut().0, scratch.as_chunks_mut().0);
     if step.flows.iter().any(|flow| flow.down != 0.0) {
@@ -78,14 +83,16 @@ fn sweep<S: Simd, const RECOVERS: bool>(
     scratch: &mut [Quad],
     changed: &mut [f64],
 ) -> f64 {
-    let (bits, floor) = (step.flows.len(), FLOOR * step.total);
+    let bits = step.flows.len();
+    let (scratch, floors) = scratch.split_at_mut(scratch.len() - (bits - LANE_BITS + 1));
+    tabulate_floors(simd, floors, step.total);
     let block_len = table.len().min(1 << (BLOCK_BITS - LANE_BITS));
     let (theta, scratch) = scratch.split_at_mut(block_len);
     let (columns, scratch) = scratch.split_at_mut(block_len);
     columns.fill([0.0; 4]);
     if bits <= BLOCK_BITS {
         tabulate(simd, theta, step.theta.own, step.theta.sets());
-        finish_block::<S, RECOVERS>(simd, table, step.flows, floor, 1.0 / step.total, theta, columns);
+        finish_block::<S, RECOVERS>(simd, table, step.flows, floors, 1.0 / step.total, theta, columns);
         return marginals(simd, columns, changed);
     }
 
@@ -106,9 +113,9 @@ fn sweep<S: Simd, const RECOVERS: bool>(
         if tabulated.replace(state as u32 & border) != Some(state as u32 & border) {
             tabulate_block(simd, theta, step.theta, state as u32);
         }
-        let scale = scales.as_flattened()[block] / step.total;
+        let (scale, floors) = (scales.as_flattened()[block] / step.total, &floors[block.count_ones() as usize..]);
         totals.as_flattened_mut()[block] =
-            finish_block::<S, RECOVERS>(simd, &mut rest[..block_len], step.flows, floor, scale, theta, columns);
+            finish_block::<S, RECOVERS>(simd, &mut rest[..block_len], step.flows, floors, scale, theta, columns);
     }
     let (low, high) = changed.split_at_mut(BLOCK_BITS);
     marginals(simd, totals, high);
@@ -184,18 +191,18 @@ fn finish_block<S: Simd, const RECOVERS: bool>(
     simd: S,
     block: &mut [Quad],
     flows: &[Flow],
-    floor: f64,
+    floors: &[Quad],
     scale: f64,
     theta: &[Quad],
     columns: &mut [Quad],
 ) -> f64 {
     match block.len() {
-        1 => leaves::<S, RECOVERS, 1>(simd, block, flows, floor, scale, theta, columns),
-        2 => leaves::<S, RECOVERS, 2>(simd, block, flows, floor, scale, theta, columns),
-        4 => leaves::<S, RECOVERS, 4>(simd, block, flows, floor, scale, theta, columns),
+        1 => leaves::<S, RECOVERS, 1>(simd, block, flows, floors, scale, theta, columns),
+        2 => leaves::<S, RECOVERS, 2>(simd, block, flows, floors, scale, theta, columns),
+        4 => leaves::<S, RECOVERS, 4>(simd, block, flows, floors, scale, theta, columns),
         len => {
             age::<S, RECOVERS>(simd, block, &flows[LEAF_BITS..LANE_BITS + len.ilog2() as usize]);
-            leaves::<S, RECOVERS, 8>(simd, block, flows, floor, scale, theta, columns)
+            leaves::<S, RECOVERS, 8>(simd, block, flows, floors, scale, theta, columns)
         }
     }
 }
@@ -205,7 +212,7 @@ fn leaves<S: Simd, const RECOVERS: bool, const N: usize>(
     simd: S,
     block: &mut [Quad],
     flows: &[Flow],
-    floor: f64,
+    floors: &[Quad],
     scale: f64,
     theta: &[Quad],
     columns: &mut [Quad],
@@ -215,8 +222,9 @@ fn leaves<S: Simd, const RECOVERS: bool, const N: usize>(
     let second = f64x4::load_array(simd, [second.down, second.down, second.up, second.up]);
     let flows = splat_flows::<S, N>(simd, &flows[LANE_BITS..]);
     let mut total = f64x4::splat(simd, 0.0);
-    let leaves = block.as_chunks_mut::<N>().0.iter_mut();
-    for ((leaf, theta), columns) in leaves.zip(theta.as_chunks::<N>().0).zip(columns.as_chunks_mut::<N>().0) {
+    let leaves = block.as_chunks_mut::<N>().0.iter_mut().zip(theta.as_chunks::<N>().0);
+    for (index, ((leaf, theta), columns)) in leaves.zip(columns.as_chunks_mut::<N>().0).enumerate() {
+        let floors = &floors[index.count_ones() as usize..][..=N.ilog2() as usize];
         let mut x = [f64x4::splat(simd, 0.0); N];
         for i in 0..N {
             let quad = f64x4::load_array(simd, leaf[i]);
@@ -226,6 +234,7 @@ fn leaves<S: Simd, const RECOVERS: bool, const N: usize>(
         butterflies::<S, RECOVERS, N>(&mut x, &flows);
         let mut sum = f64x4::splat(simd, -0.0);
         for i in 0..N {
+            let floor = f64x4::load_array(simd, floors[i.count_ones() as usize]);
             let quad = x[i].max(floor) * (f64x4::load_array(simd, theta[i]) * scale);
             leaf[i] = quad.to_array();
             columns[i] = (quad + f64x4::load_array(simd, columns[i])).to_array();
@@ -234,6 +243,17 @@ fn leaves<S: Simd, const RECOVERS: bool, const N: usize>(
         total += sum;
     }
     total.reduce_sum()
+}
+
+/// Writes the floor of a vector for each number of set bits in its index.
+#[inline(always)]
+fn tabulate_floors<S: Simd>(simd: S, floors: &mut [Quad], total: f64) {
+    let lanes = [1.0, FLOOR_PER_CHANGE, FLOOR_PER_CHANGE, FLOOR_PER_CHANGE * FLOOR_PER_CHANGE];
+    let mut floor = f64x4::load_array(simd, lanes) * (FLOOR * total);
+    for quad in floors {
+        *quad = floor.to_array();
+        floor *= FLOOR_PER_CHANGE;
+    }
 }
 
 /// Writes the part of `θ` that varies within the block that starts at `state`.
@@ -321,10 +341,10 @@ fn marginals<S: Simd>(simd: S, mut table: &mut [Quad], changed: &mut [f64]) -> f
     (neither + first) + (second + both)
 }
 
-/// The sum over the states whose bits under `mask` are all set, or all clear.
-pub(super) fn sum_where(level: Level, table: &[f64], mask: u32, set: bool) -> f64 {
+/// The sum over the states whose bits under `mask` are those of `set`.
+pub(super) fn sum_where(level: Level, table: &[f64], mask: u32, set: u32) -> f64 {
     let (table, mask) = (table.as_chunks::<4>().0, mask as usize);
-    let offset = if set { mask } else { 0 };
+    let offset = set as usize;
     let lanes = dispatch!(level, simd => {
         let (mut sum, mut i) = (f64x4::splat(simd, 0.0), 0);
         while let Some(&quad) = table.get(i | offset >> LANE_BITS) {

@@ -1,12 +1,19 @@
 //! A component solved exactly: the probability of every joint state. Bit `j` of a state is its node `j`.
 
+mod kernel;
+mod table;
+#[cfg(test)]
+mod tests;
+
 use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
 
-use super::kernel::{self, Flow, LANE_BITS, Step, Theta};
-use super::prior::{Ageing, floored};
-use super::table::Table;
-use super::{FLOOR, MAX_LOG_RATIO, Matrix, Transition};
+pub(super) use self::kernel::BLOCK_BITS;
+use self::kernel::{Flow, LANE_BITS, Step, Theta};
+use self::table::Table;
+use super::likeliest::keep_best;
+use super::prior::{Ageing, any_bounds, floored};
+use super::{MAX_LOG_RATIO, Matrix, Transition};
 
 /// The most evidence, in nats, that one sweep takes. Two sweeps' worth, or one and the floor, must fit in an `f64`.
 const MAX_SWEEP_NATS: f64 = 330.0;
@@ -38,7 +45,7 @@ struct Pending {
 }
 
 impl Exact {
-    pub fn table_bytes(nodes: usize) -> usize {
+    pub fn bytes(nodes: usize) -> usize {
         size_of::<f64>() << nodes
     }
 
@@ -100,8 +107,7 @@ impl Exact {
         }
         if mean_field {
             // Ageing a node does not change the others' marginals, so it can come after the projection.
-            let odds: Vec<f64> = (0..nodes).map(|node| self.odds(node)).collect();
-            self.set_independent(&odds);
+            self.fill_with_product(&(0..nodes).map(|node| (vec![node], self.marginal(&[node]))).collect::<Vec<_>>());
         }
         let Pending { log_ratios, diagonal, weights, .. } = &mut self.pending;
         let mut nats = 0.0;
@@ -148,33 +154,48 @@ impl Exact {
             let (unchanged, changed) = pair.split_at_mut(1 << node);
             unchanged.iter_mut().zip(changed).for_each(|(unchanged, changed)| *unchanged += std::mem::take(changed));
         }
-        self.changed[node] = 0.0;
     }
 
-    /// Replaces `Q` by one in which the nodes are independent. The marginals are stale until the next sweep.
-    fn set_independent(&mut self, odds: &[f64]) {
+    /// Replaces `Q` by a product of independent parts: lists of nodes, which cover them all, each with its table.
+    pub fn set_product(&mut self, parts: &[(Vec<usize>, Vec<f64>)]) {
+        self.fill_with_product(parts);
+        self.begin();
+        self.sweep();
+    }
+
+    fn fill_with_product(&mut self, parts: &[(Vec<usize>, Vec<f64>)]) {
         self.table.fill(0.0);
         (self.table[0], self.total) = (1.0, 1.0);
-        for (node, odds) in odds.iter().enumerate() {
-            let (unchanged, changed) = self.table.split_at_mut(1 << node);
-            let stay = 1.0 / (1.0 + odds);
-            for (unchanged, changed) in unchanged.iter_mut().zip(changed) {
-                (*unchanged, *changed) = ((*unchanged * stay).max(FLOOR), (*unchanged * stay * odds).max(FLOOR));
+        let mut filled = 0;
+        for (nodes, table) in parts {
+            // State 0 of the part goes last, because it overwrites what the others are made from.
+            for (state, p) in states_of(nodes).into_iter().zip(table).rev() {
+                submasks(filled).for_each(|earlier| self.table[earlier | state] = self.table[earlier] * p);
             }
+            filled |= nodes.iter().map(|node| 1 << node).sum::<usize>();
         }
     }
 
-    /// Replaces `Q` by the given probability of each state.
-    pub fn set(&mut self, probability: impl Fn(usize) -> f64) {
-        self.table.iter_mut().enumerate().for_each(|(state, p)| *p = probability(state));
-        self.total = self.table.iter().sum();
-        self.begin();
-        self.finish(0, false);
+    /// The joint distribution of some nodes: bit `i` of its index is `nodes[i]`.
+    pub fn marginal(&self, nodes: &[usize]) -> Vec<f64> {
+        let mask = nodes.iter().map(|node| 1 << node).sum();
+        states_of(nodes).into_iter().map(|state| self.joint(mask, state as u32)).collect()
     }
 
-    /// The probability of each state.
-    pub fn states(&self) -> impl Iterator<Item = f64> {
-        self.table.iter().map(|weight| weight / self.total)
+    /// The `count` most probable states, and their probabilities.
+    pub fn likeliest(&self, nodes: usize, count: usize) -> Vec<(usize, f64)> {
+        let (mut best, mut bar) = (Vec::new(), -1.0);
+        for (state, &weight) in self.table[..1 << nodes].iter().enumerate() {
+            if weight / self.total > bar {
+                best.push((state, weight / self.total));
+            }
+            if best.len() / 2 > count {
+                keep_best(&mut best, count, |&(_, p)| p);
+                bar = best.last().map_or(1.0, |&(_, p)| p);
+            }
+        }
+        keep_best(&mut best, count, |&(_, p)| p);
+        best
     }
 
     #[inline]
@@ -184,39 +205,49 @@ impl Exact {
 
     /// Accurate at both ends, unlike `p / (1 − p)`.
     pub fn odds(&self, node: usize) -> f64 {
-        let sum = |set| kernel::sum_where(Level::new(), &self.table, 1 << node, set);
-        floored(sum(true) / sum(false))
+        floored(self.node(node) / self.joint(1 << node, 0))
     }
 
-    pub fn masks(&self) -> &[u32] {
-        &self.masks
+    /// The sum of the marginals, which no set's probability exceeds.
+    #[inline]
+    pub fn expected_changes(&self) -> f64 {
+        self.changed.iter().sum::<f64>() / self.total
+    }
+
+    #[inline]
+    pub fn mask(&self, factor: usize) -> u32 {
+        self.masks[factor]
     }
 
     /// The least and the most that `any(mask)` can be, from the marginals alone.
     #[inline]
     pub fn any_bounds(&self, mask: u32) -> (f64, f64) {
-        let (most, sum) = bits(mask)
-            .fold((0.0f64, 0.0), |(most, sum), node| (most.max(self.changed[node]), sum + self.changed[node]));
-        ((most / self.total).min(1.0), (sum / self.total).min(1.0))
+        let rest = std::iter::successors(Some(mask), |mask| Some(mask & mask.wrapping_sub(1)));
+        any_bounds(rest.take_while(|&mask| mask != 0).map(|mask| self.node(mask.trailing_zeros() as usize)))
     }
 
     /// The probability that any node of `mask` has changed.
     pub fn any(&self, mask: u32) -> f64 {
         let (least, most) = self.any_bounds(mask);
-        if least == most {
-            return least;
-        }
-        (1.0 - kernel::sum_where(Level::new(), &self.table, mask, false) / self.total).clamp(least, most)
+        if least == most { least } else { (1.0 - self.joint(mask, 0)).clamp(least, most) }
     }
 
-    /// The probability that every node of `mask` has changed.
-    pub fn all(&self, mask: u32) -> f64 {
-        (kernel::sum_where(Level::new(), &self.table, mask, true) / self.total).min(1.0)
+    /// The probability that, of the nodes in `mask`, just those in `changed` have changed.
+    pub fn joint(&self, mask: u32, changed: u32) -> f64 {
+        (kernel::sum_where(Level::new(), &self.table, mask, changed) / self.total).min(1.0)
     }
 }
 
-/// The positions of the bits that are set.
-pub(super) fn bits(mask: u32) -> impl Iterator<Item = usize> {
-    let rest = std::iter::successors(Some(mask), |mask| Some(mask & mask.wrapping_sub(1)));
-    rest.take_while(|&mask| mask != 0).map(|mask| mask.trailing_zeros() as usize)
+/// Each state of some nodes, as a state of them all: bit `i` of the index goes to bit `nodes[i]`.
+fn states_of(nodes: &[usize]) -> Vec<usize> {
+    let mut states = vec![0];
+    for (i, node) in nodes.iter().enumerate() {
+        states.extend_from_within(..);
+        states[1 << i..].iter_mut().for_each(|state| *state |= 1 << node);
+    }
+    states
+}
+
+fn submasks(mask: usize) -> impl Iterator<Item = usize> {
+    std::iter::successors(Some(mask), move |&submask| submask.checked_sub(1).map(|lower| lower & mask))
 }

@@ -1,6 +1,7 @@
 //! Change-point detection for sensor networks.
 
 pub mod irf;
+pub mod network;
 pub mod observation;
 pub mod sensor;
 

@@ -1,0 +1,18 @@
+//! A network's definition: its nodes, sensors, groups and rules, read from TOML or JSON and validated.
+
+mod definition;
+mod error;
+mod layout;
+mod read;
+mod span;
+mod validate;
+
+#[cfg(test)]
+mod tests;
+
+pub use definition::{Definition, Group, Labels, Node, Rule, Sensor, Transition};
+pub use error::{Error, suggestion};
+pub use layout::{Budget, Layout, Stated};
+pub use read::parse_toml;
+pub use span::{Silence, Span};
+pub use validate::{MAX_NAME_BYTES, check_name, check_network_name};

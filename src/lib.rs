@@ -1,5 +1,6 @@
 //! Change-point detection for sensor networks.
 
+pub mod detector;
 pub mod irf;
 pub mod network;
 pub mod observation;

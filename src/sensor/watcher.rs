@@ -139,6 +139,12 @@ impl Watcher {
         }
     }
 
+    /// The present level is normal, but limits hold as before.
+    pub fn restart(&mut self) {
+        self.learned.accept();
+    }
+
+    /// The present level is normal, even beyond a limit.
     pub fn accept(&mut self) {
         if let Some(front) = &mut self.front {
             front.alarmed_by_limit = false;

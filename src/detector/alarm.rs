@@ -1,0 +1,194 @@
+//! An alarm as users see it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::network::Labels;
+use crate::observation::Time;
+use crate::sensor::learned::ChangeKind;
+
+/// Sensors that a summary describes. It counts the rest.
+const SENSORS_IN_SUMMARY: usize = 3;
+/// Earlier times are row numbers or seconds from the start of a recording, not dates in the early 1970s.
+const FIRST_DATE_SECONDS: f64 = 1e8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
+pub enum Kind {
+    Change,
+    Group,
+    Silence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
+pub enum State {
+    Open,
+    Ended,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
+pub enum Outcome {
+    Recovered,
+    Closed,
+    Superseded,
+}
+
+/// One incident. `docs/alarms.md` describes its life.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
+pub struct Alarm {
+    pub id: String,
+    pub network: String,
+    pub kind: Kind,
+    pub state: State,
+    /// Counts its events, from 1.
+    pub revision: u32,
+    /// What moved, from what to what, and since when.
+    pub summary: String,
+    pub probability: f64,
+    /// An estimate: the time of the first reading of the new regime.
+    #[cfg_attr(feature = "cli", schema(value_type = f64))]
+    pub changed_at: Time,
+    #[cfg_attr(feature = "cli", schema(value_type = f64))]
+    pub raised_at: Time,
+    /// Null until it is located.
+    pub node: Option<String>,
+    #[cfg_attr(feature = "cli", schema(value_type = Option<f64>))]
+    pub located_at: Option<Time>,
+    pub group: Option<String>,
+    /// Likeliest first, and never empty.
+    pub suspects: Vec<Suspect>,
+    /// The first few of the sensors that moved, or that are silent.
+    pub sensors: Vec<Movement>,
+    /// How many there are in all.
+    pub sensor_count: u32,
+    /// Those of its nodes, and those that its sensors share. They are fixed when it is raised.
+    #[cfg_attr(feature = "cli", schema(value_type = std::collections::BTreeMap<String, String>))]
+    pub labels: Labels,
+    #[cfg_attr(feature = "cli", schema(value_type = Option<f64>))]
+    pub ended_at: Option<Time>,
+    pub outcome: Option<Outcome>,
+    /// An estimate: the time of the first reading back at normal.
+    #[cfg_attr(feature = "cli", schema(value_type = Option<f64>))]
+    pub recovered_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
+pub struct Suspect {
+    pub node: String,
+    pub probability: f64,
+}
+
+/// How one sensor moved.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
+pub struct Movement {
+    pub name: String,
+    /// Null for a silent sensor, or one that sends ratios.
+    #[cfg_attr(feature = "cli", schema(value_type = Option<String>, pattern = "^(level|spread|slope|stuck)$"))]
+    pub change: Option<ChangeKind>,
+    /// Levels, or for a change of spread, standard deviations. For a silent sensor, its last reading.
+    pub before: Option<f64>,
+    pub after: Option<f64>,
+    /// They are a counter's rate per second.
+    pub rate: bool,
+    /// The limit that it passed.
+    pub limit: Option<f64>,
+}
+
+impl Alarm {
+    pub(super) fn new(network: &str, kind: Kind, time: Time) -> Self {
+        Self {
+            id: String::new(),
+            network: network.to_owned(),
+            kind,
+            state: State::Open,
+            revision: 0,
+            summary: String::new(),
+            probability: 0.0,
+            changed_at: time,
+            raised_at: time,
+            node: None,
+            located_at: None,
+            group: None,
+            suspects: Vec::new(),
+            sensors: Vec::new(),
+            sensor_count: 0,
+            labels: Labels::new(),
+            ended_at: None,
+            outcome: None,
+            recovered_at: None,
+        }
+    }
+
+    /// Whether this is the event that raised it.
+    pub fn is_new(&self) -> bool {
+        self.revision == 1
+    }
+
+    pub(super) fn describe(&self) -> String {
+        let since = moment(self.changed_at);
+        let sensors = |words: fn(&Movement) -> String| {
+            let mut parts: Vec<_> = self.sensors.iter().take(SENSORS_IN_SUMMARY).map(words).collect();
+            match (self.sensor_count as usize).saturating_sub(parts.len()) {
+                0 => {}
+                1 => parts.push("and 1 more sensor".to_owned()),
+                more => parts.push(format!("and {more} more sensors")),
+            }
+            parts.join(", ")
+        };
+        let node = self.node.as_ref().filter(|&node| self.sensor_count != 1 || !self.sensors[0].name.starts_with(node));
+        let place = node.map_or_else(String::new, |node| format!("{node}: "));
+        match (self.kind, &self.group) {
+            (Kind::Silence, _) => {
+                format!("{place}nothing from {} since {since}", sensors(|sensor| sensor.name.clone()))
+            }
+            (_, Some(group)) if self.sensors.is_empty() => format!("group {group} changed since {since}"),
+            (_, Some(group)) => format!("group {group}: {} since {since}", sensors(Movement::describe)),
+            _ if self.sensors.is_empty() => format!("{place}changed since {since}"),
+            _ => format!("{place}{} since {since}", sensors(Movement::describe)),
+        }
+    }
+}
+
+impl Movement {
+    fn describe(&self) -> String {
+        let name = if self.rate { format!("the rate of {}", self.name) } else { self.name.clone() };
+        let (Some(kind), Some(before), Some(after)) = (self.change, self.before, self.after) else {
+            return format!("{name} shows a change");
+        };
+        if let Some(limit) = self.limit {
+            let side = if after > limit { "above" } else { "below" };
+            return format!("{name} is {}, {side} its limit of {}", number(after, limit), number(limit, after));
+        }
+        let (from, to) = (number(before, after), number(after, before));
+        let way = |up, down| if after >= before { up } else { down };
+        match kind {
+            ChangeKind::Level => format!("{name} {} from {from} to {to}", way("rose", "fell")),
+            ChangeKind::Slope => format!("{name} drifted {} from {from} to {to}", way("up", "down")),
+            ChangeKind::Spread => format!("{name} became {} (spread {from} to {to})", way("noisier", "steadier")),
+            ChangeKind::Stuck => format!("{name} is stuck at {to}"),
+        }
+    }
+}
+
+/// To three digits, or as many more as show how it differs from `other`.
+fn number(x: f64, other: f64) -> String {
+    let (size, gap) = (x.abs().max(other.abs()), (x - other).abs());
+    let extra = if gap > 0.0 { (size / gap).log10().clamp(0.0, 12.0) as usize } else { 0 };
+    let rounded: f64 = format!("{x:.*e}", 2 + extra).parse().unwrap_or(x);
+    if rounded == 0.0 || (1e-4..1e15).contains(&rounded.abs()) { rounded.to_string() } else { format!("{rounded:e}") }
+}
+
+fn moment(time: Time) -> String {
+    if time.seconds().abs() < FIRST_DATE_SECONDS {
+        format!("time {}", time.seconds())
+    } else {
+        format!("{:.0}", time.timestamp())
+    }
+}

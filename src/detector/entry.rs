@@ -1,0 +1,220 @@
+//! What goes into a detector, in the form that is logged, and what comes out.
+
+use serde::de::{self, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Alarm, Excerpt, Limits};
+use crate::network::Definition;
+use crate::observation::{Naming, Origin, StepInference, Time};
+
+/// One input to the fold. Times other than those of readings are the server's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Entry {
+    /// An edit. Unchanged parts keep what they have learned, and their alarms.
+    Define(#[serde(with = "as_json")] Box<Definition>),
+    Limit(Limits),
+    Observe(Resolved),
+    Close {
+        alarm: String,
+        at: Time,
+    },
+    /// No nodes means the whole network. An `until` that is not after `at` ends a mute.
+    Mute {
+        nodes: Vec<String>,
+        until: Time,
+        at: Time,
+    },
+    Tick {
+        now: Time,
+    },
+    /// The server has restarted, and the time since the last entry was not silence.
+    Resume {
+        now: Time,
+    },
+}
+
+/// What one entry came to.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Receipt {
+    pub accepted: u64,
+    pub missing: u64,
+    pub stale: u64,
+    /// Each alarm as it stood when it was raised, joined, located or ended.
+    pub events: Vec<Alarm>,
+    /// Complete excerpts by their alarm's id. The detector keeps no copy.
+    pub excerpts: Vec<(String, Excerpt)>,
+    /// For the log.
+    pub notes: Vec<String>,
+}
+
+/// A batch's good readings with integers for names. It is valid only for the state that it was resolved against.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Resolved {
+    pub(super) arrival: Option<Time>,
+    pub(super) history: bool,
+    pub(super) naming: Naming,
+    pub(super) missing: u64,
+    /// Slots past the last sensor's stand for these, in order.
+    pub(super) new: Vec<NewSeries>,
+    pub(super) ended: Vec<u32>,
+    origins: Vec<Origin>,
+    records: Records,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct NewSeries {
+    pub name: String,
+    pub node: String,
+    pub counter: bool,
+}
+
+/// All of an observation but its readings.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Header<'a> {
+    /// `None` if it is untimed.
+    pub time: Option<Time>,
+    pub inference: Option<StepInference>,
+    pub origin: Option<&'a Origin>,
+}
+
+/// A 4-byte tag and an 8-byte payload: a slot and its reading, or a part of a header. Logging them is one copy.
+#[derive(Clone, Copy)]
+pub(super) struct Record<'a>(&'a [u8; RECORD_BYTES]);
+
+const RECORD_BYTES: usize = 12;
+/// Marks an observation's last reading.
+const LAST: u32 = 1 << 31;
+// A time holds until the next one. The other parts of a header hold for one observation.
+const TIME: u32 = LAST - 1;
+const UNTIMED: u32 = LAST - 2;
+const EXACT: u32 = LAST - 3;
+const MEAN_FIELD: u32 = LAST - 4;
+const ORIGIN: u32 = LAST - 5;
+
+impl Record<'_> {
+    #[inline]
+    fn parts(self) -> (u32, [u8; 8]) {
+        let [a, b, c, d, payload @ ..] = *self.0;
+        (u32::from_le_bytes([a, b, c, d]), payload)
+    }
+
+    /// The slot and the value.
+    #[inline]
+    pub fn reading(self) -> (usize, f64) {
+        let (tag, payload) = self.parts();
+        ((tag & !LAST) as usize, f64::from_le_bytes(payload))
+    }
+}
+
+impl Resolved {
+    /// Whether applying it would only count missing readings, so that it need not be logged.
+    pub fn is_empty(&self) -> bool {
+        self.records.0.is_empty() && self.ended.is_empty()
+    }
+
+    pub(super) fn reserve(&mut self, readings: usize) {
+        self.records.0.reserve(readings + 1);
+    }
+
+    /// Starts an observation, which must have a reading. `previous` is the time of the one before.
+    #[inline]
+    pub(super) fn push_header(&mut self, header: Header, previous: Option<Time>) {
+        match header.time {
+            time if time == previous => {}
+            Some(time) => self.push(TIME, time.0.to_le_bytes()),
+            None => self.push(UNTIMED, [0; 8]),
+        }
+        if let Some(inference) = header.inference {
+            self.push(if inference == StepInference::Exact { EXACT } else { MEAN_FIELD }, [0; 8]);
+        }
+        if let Some(origin) = header.origin {
+            self.push(ORIGIN, [0; 8]);
+            self.origins.push(origin.clone());
+        }
+    }
+
+    #[inline]
+    pub(super) fn push_reading(&mut self, slot: u32, value: f64) {
+        self.push(slot, value.to_le_bytes());
+    }
+
+    #[inline]
+    pub(super) fn end_observation(&mut self) {
+        if let Some(record) = self.records.0.last_mut() {
+            record[3] |= LAST.to_le_bytes()[3];
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, tag: u32, payload: [u8; 8]) {
+        let mut record = [0; RECORD_BYTES];
+        record[..4].copy_from_slice(&tag.to_le_bytes());
+        record[4..].copy_from_slice(&payload);
+        self.records.0.push(record);
+    }
+
+    #[inline]
+    pub(super) fn observations(&self) -> impl Iterator<Item = (Header<'_>, impl ExactSizeIterator<Item = Record<'_>>)> {
+        let (mut rest, mut origins, mut time) = (&self.records.0[..], self.origins.iter(), None);
+        std::iter::from_fn(move || {
+            let (mut inference, mut origin) = (None, None);
+            loop {
+                match Record(rest.first()?).parts() {
+                    (TIME, payload) => time = Some(Time(i64::from_le_bytes(payload))),
+                    (UNTIMED, _) => time = None,
+                    (EXACT, _) => inference = Some(StepInference::Exact),
+                    (MEAN_FIELD, _) => inference = Some(StepInference::MeanField),
+                    (ORIGIN, _) => origin = origins.next(),
+                    _ => break,
+                }
+                rest = &rest[1..];
+            }
+            let last = rest.iter().position(|record| Record(record).parts().0 & LAST != 0)?;
+            let readings = rest.split_off(..=last)?;
+            Some((Header { time, inference, origin }, readings.iter().map(Record)))
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Records(Vec<[u8; RECORD_BYTES]>);
+
+impl Serialize for Records {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0.as_flattened())
+    }
+}
+
+impl<'de> Deserialize<'de> for Records {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_bytes(Self::default())
+    }
+}
+
+impl Visitor<'_> for Records {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "records of {RECORD_BYTES} bytes")
+    }
+
+    fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Self, E> {
+        match bytes.as_chunks() {
+            (records, []) => Ok(Self(records.to_vec())),
+            _ => Err(E::invalid_length(bytes.len(), &self)),
+        }
+    }
+}
+
+/// A definition leaves out the keys that it does not set, which only a self-describing format can read back.
+mod as_json {
+    use super::{Definition, Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(definition: &Definition, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&definition.to_json())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<Definition>, D::Error> {
+        serde_json::from_str(&String::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}

@@ -10,3 +10,5 @@ pub mod sensor;
 pub mod cli;
 #[cfg(feature = "formats")]
 pub mod formats;
+#[cfg(feature = "cli")]
+pub mod store;

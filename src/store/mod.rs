@@ -1,0 +1,131 @@
+//! What outlives the process: each network's log and snapshots, and the alarm events of all networks.
+//!
+//! A store keeps bytes in order. It knows nothing of how a detector reads them.
+
+mod record;
+pub mod sqlite;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::broadcast;
+
+pub use record::{Commit, FORMAT, seal, unseal};
+
+use crate::detector::{Alarm, State};
+use crate::observation::Time;
+
+/// How many events a subscriber may fall behind before it goes back to reading the store.
+pub const LIVE_EVENTS: usize = 1024;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// Trying again may work. A write may or may not have happened.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(String),
+    #[error("the store is damaged: {0}")]
+    Damaged(String),
+    #[error("the store has format {0}, but this onset reads formats up to {FORMAT}: upgrade onset")]
+    Newer(u32),
+    /// The kernel may have dropped the pages, so no later sync can be trusted.
+    #[error("the disk failed to sync: {0}")]
+    SyncFailed(String),
+    #[error("the events after this cursor are no longer kept")]
+    Expired,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// An alarm as it stood when something happened to it.
+#[derive(Debug)]
+pub struct Event {
+    /// Rises with each event of any network, not always by one.
+    pub cursor: u64,
+    pub alarm: Alarm,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct AlarmQuery {
+    /// `None` is every network.
+    pub networks: Option<Vec<String>>,
+    pub state: Option<State>,
+    /// The `next` of the previous page.
+    pub before: Option<u64>,
+    pub limit: usize,
+}
+
+/// Alarms, the most recently raised first.
+#[derive(Debug)]
+pub struct AlarmPage {
+    pub alarms: Vec<Alarm>,
+    pub next: Option<u64>,
+}
+
+#[async_trait]
+pub trait Store: Send + Sync {
+    async fn networks(&self) -> Result<Vec<String>>;
+
+    /// The log of a network, empty if the network is new. Only its owner opens it.
+    async fn open(&self, network: &str) -> Result<Box<dyn Log>>;
+
+    /// Events as they are committed, in order.
+    fn live(&self) -> broadcast::Receiver<Arc<Event>>;
+
+    /// The cursor of the newest event, or 0.
+    async fn head(&self) -> Result<u64>;
+
+    /// The next few events after a cursor, or the oldest that are kept. Empty once there are no more.
+    async fn events(&self, after: Option<u64>) -> Result<Vec<Event>>;
+
+    async fn alarms(&self, query: AlarmQuery) -> Result<AlarmPage>;
+
+    async fn alarm(&self, id: &str) -> Result<Option<Alarm>>;
+
+    /// The JSON of an alarm's finished excerpt.
+    async fn excerpt(&self, id: &str) -> Result<Option<String>>;
+
+    /// The cursor up to which a notifier has delivered.
+    async fn bookmark(&self, notifier: &str) -> Result<Option<u64>>;
+
+    async fn set_bookmark(&self, notifier: &str, cursor: u64) -> Result<()>;
+
+    /// Forgets the events committed, and the alarms ended, before this time by the wall clock.
+    async fn expire(&self, before: Time) -> Result<()>;
+}
+
+/// One network's commits, at rising positions from 1, and its snapshots.
+///
+/// After any error from a write, drop the log and open it again.
+#[async_trait]
+pub trait Log: Send + Sync {
+    /// Of the newest commit, or 0.
+    fn position(&self) -> u64;
+
+    /// How many alarms were raised by earlier networks of this name, whose ids must not be used again.
+    fn alarms_before(&self) -> u64;
+
+    /// The next few commits after a position. Empty once there are no more; an error if some are missing.
+    async fn commits(&self, after: u64) -> Result<Vec<(u64, Commit)>>;
+
+    /// Returns once the commit is durable and its events are published.
+    async fn append(&mut self, commit: Commit) -> Result<()>;
+
+    /// Their positions, newest first.
+    async fn snapshots(&self) -> Result<Vec<u64>>;
+
+    async fn snapshot(&self, position: u64) -> Result<Vec<u8>>;
+
+    /// Writes part of a snapshot at the present position.
+    async fn write_chunk(&mut self, index: u32, bytes: Vec<u8>) -> Result<()>;
+
+    /// Completes that snapshot. Of the older ones only `keep` stays, with the commits after it.
+    async fn finish_snapshot(&mut self, chunks: u32, keep: u64) -> Result<()>;
+
+    /// Publishes the events of `last`, and removes the network but for its alarms and their count.
+    async fn erase(&mut self, last: Commit, alarms_so_far: u64) -> Result<()>;
+}
+
+/// The wall clock. Nothing below the store reads one.
+pub fn now() -> Time {
+    Time(0).plus(std::time::UNIX_EPOCH.elapsed().unwrap_or_default())
+}

@@ -1,0 +1,227 @@
+//! One network's commits and snapshots.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rusqlite::{Connection, OptionalExtension, params};
+
+use super::alarms;
+use super::database::Database;
+use crate::store::{Commit, Error, Log, Result, seal, unseal};
+
+const POSITION_BITS: u32 = 40;
+const LAST_POSITION: u64 = (1 << POSITION_BITS) - 1;
+/// Reads and trims go by this many bytes, so that neither holds much memory or the writer for long.
+const SLICE_BYTES: usize = 4 << 20;
+
+pub struct SqliteLog {
+    database: Arc<Database>,
+    name: String,
+    /// Known once the network has been written to, so that a full disk can still be read.
+    id: Option<i64>,
+    position: u64,
+    alarms_before: u64,
+}
+
+pub fn networks(connection: &Connection) -> Result<Vec<String>> {
+    let mut names = connection.prepare(
+        "SELECT name FROM networks WHERE EXISTS (SELECT 1 FROM log WHERE key BETWEEN id << ?1 AND id << ?1 | ?2)
+         ORDER BY name",
+    )?;
+    let names = names.query_map(params![POSITION_BITS, LAST_POSITION as i64], |row| row.get(0))?;
+    Ok(names.collect::<rusqlite::Result<_>>()?)
+}
+
+fn key(id: i64, position: u64) -> i64 {
+    id << POSITION_BITS | position as i64
+}
+
+fn position(key: i64) -> u64 {
+    key as u64 & LAST_POSITION
+}
+
+fn find(connection: &Connection, name: &str) -> Result<Option<(i64, i64)>> {
+    let query = "SELECT id, alarms_before FROM networks WHERE name = ?";
+    Ok(connection.query_row(query, [name], |row| Ok((row.get(0)?, row.get(1)?))).optional()?)
+}
+
+impl SqliteLog {
+    pub async fn open(database: Arc<Database>, name: &str) -> Result<Self> {
+        let mut log = Self { database: database.clone(), name: name.into(), id: None, position: 0, alarms_before: 0 };
+        database
+            .read(move |connection| {
+                if let Some((id, alarms_before)) = find(connection, &log.name)? {
+                    let query = "SELECT coalesce(max(key), 0) FROM log WHERE key BETWEEN ? AND ?";
+                    let newest = connection.query_row(query, [key(id, 0), key(id, LAST_POSITION)], |row| row.get(0))?;
+                    (log.id, log.position, log.alarms_before) = (Some(id), position(newest), alarms_before as u64);
+                }
+                Ok(log)
+            })
+            .await
+    }
+
+    /// Ids start at 1, so a network with none has no rows.
+    fn key(&self, position: u64) -> i64 {
+        key(self.id.unwrap_or(0), position)
+    }
+
+    async fn register(&mut self) -> Result<()> {
+        let name = self.name.clone();
+        self.database
+            .write(move |connection, _| {
+                Ok(connection.execute("INSERT INTO networks (name) VALUES (?)", [name]).map(drop)?)
+            })
+            .await?;
+        *self = Self::open(self.database.clone(), &self.name).await?;
+        Ok(())
+    }
+
+    /// Deletes the rows whose `column` lies in `keys` but is not in `except`, a slice to a transaction.
+    async fn trim(&self, table: &str, column: &str, blob: &str, keys: [i64; 2], except: [i64; 2]) -> Result<()> {
+        let chosen = format!("{column} BETWEEN ? AND ? AND {column} NOT IN (?, ?)");
+        let select = format!("SELECT rowid, length({blob}) FROM {table} WHERE {chosen}");
+        loop {
+            let (select, delete) = (select.clone(), format!("DELETE FROM {table} WHERE rowid = ?"));
+            let slice = self.database.read(move |connection| {
+                let mut select = connection.prepare_cached(&select)?;
+                let mut rows = select.query([keys[0], keys[1], except[0], except[1]])?;
+                let (mut slice, mut bytes) = (Vec::<i64>::new(), 0);
+                while bytes < SLICE_BYTES / 4
+                    && let Some(row) = rows.next()?
+                {
+                    slice.push(row.get(0)?);
+                    // Each row costs something to delete, however short it is.
+                    bytes += row.get::<_, u32>(1)? as usize + 1024;
+                }
+                Ok(slice)
+            });
+            let slice = slice.await?;
+            if slice.is_empty() {
+                return Ok(());
+            }
+            let deleted = self.database.write(move |connection, _| {
+                let mut delete = connection.prepare_cached(&delete)?;
+                Ok(slice.into_iter().try_for_each(|row| delete.execute([row]).map(drop))?)
+            });
+            deleted.await?;
+        }
+    }
+}
+
+#[async_trait]
+impl Log for SqliteLog {
+    fn position(&self) -> u64 {
+        self.position
+    }
+
+    fn alarms_before(&self) -> u64 {
+        self.alarms_before
+    }
+
+    async fn commits(&self, after: u64) -> Result<Vec<(u64, Commit)>> {
+        let keys = [self.key(after), self.key(self.position)];
+        let read = move |connection: &Connection| {
+            let mut select = connection.prepare_cached("SELECT key, record FROM log WHERE key > ? AND key <= ?")?;
+            let mut rows = select.query(keys)?;
+            let (mut commits, mut bytes) = (Vec::new(), 0);
+            while bytes < SLICE_BYTES
+                && let Some(row) = rows.next()?
+            {
+                let expected = after + commits.len() as u64 + 1;
+                if position(row.get(0)?) != expected {
+                    return Err(Error::Damaged(format!("commit {expected} is missing")));
+                }
+                let record: Vec<u8> = row.get(1)?;
+                bytes += record.len();
+                commits.push((expected, Commit::from_record(&record)?));
+            }
+            Ok(commits)
+        };
+        self.database.read(read).await
+    }
+
+    async fn append(&mut self, commit: Commit) -> Result<()> {
+        if self.id.is_none() {
+            self.register().await?;
+        }
+        let key = self.key(self.position + 1);
+        let write = self.database.write(move |connection, published| {
+            alarms::record(connection, &commit, published)?;
+            connection.prepare_cached("INSERT INTO log VALUES (?, ?)")?.execute(params![key, commit.into_record()])?;
+            Ok(())
+        });
+        write.await?;
+        self.position += 1;
+        Ok(())
+    }
+
+    async fn snapshots(&self) -> Result<Vec<u64>> {
+        let keys = [self.key(0), self.key(LAST_POSITION)];
+        let read = move |connection: &Connection| {
+            let mut select =
+                connection.prepare("SELECT key FROM snapshots WHERE key BETWEEN ? AND ? ORDER BY key DESC")?;
+            let positions = select.query_map(keys, |row| row.get(0).map(position))?;
+            Ok(positions.collect::<rusqlite::Result<_>>()?)
+        };
+        self.database.read(read).await
+    }
+
+    async fn snapshot(&self, position: u64) -> Result<Vec<u8>> {
+        let key = self.key(position);
+        let read = move |connection: &Connection| {
+            let chunks: u32 =
+                connection.query_row("SELECT chunks FROM snapshots WHERE key = ?", [key], |row| row.get(0))?;
+            let mut select = connection.prepare("SELECT bytes FROM chunks WHERE snapshot = ? AND number = ?")?;
+            let mut bytes = Vec::new();
+            for number in 0..chunks {
+                let chunk: Vec<u8> = select.query_row(params![key, number], |row| row.get(0))?;
+                bytes.extend_from_slice(unseal(&chunk)?);
+            }
+            Ok(bytes)
+        };
+        self.database.read(read).await
+    }
+
+    async fn write_chunk(&mut self, index: u32, bytes: Vec<u8>) -> Result<()> {
+        let (key, bytes) = (self.key(self.position), seal(bytes));
+        if index == 0 {
+            // Attempts that a crash or a full disk cut short must not pile up.
+            let finished = self.snapshots().await?.first().copied().unwrap_or(0);
+            self.trim("chunks", "snapshot", "bytes", [self.key(finished + 1), key], [0; 2]).await?;
+        }
+        let write = self.database.write(move |connection, _| {
+            connection.execute("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?)", params![key, index, bytes])?;
+            Ok(())
+        });
+        write.await
+    }
+
+    async fn finish_snapshot(&mut self, chunks: u32, keep: u64) -> Result<()> {
+        let (first, kept, newest) = (self.key(0), self.key(keep), self.key(self.position));
+        let write = self.database.write(move |connection, _| {
+            connection
+                .execute("DELETE FROM snapshots WHERE key BETWEEN ? AND ? AND key != ?", [first, newest, kept])?;
+            connection.execute("INSERT OR REPLACE INTO snapshots VALUES (?, ?)", params![newest, chunks])?;
+            Ok(())
+        });
+        write.await?;
+        self.trim("chunks", "snapshot", "bytes", [first, newest], [kept, newest]).await?;
+        self.trim("log", "key", "record", [first, kept], [newest; 2]).await
+    }
+
+    async fn erase(&mut self, last: Commit, alarms_so_far: u64) -> Result<()> {
+        let (id, keys) = (self.id, [self.key(0), self.key(LAST_POSITION)]);
+        let write = self.database.write(move |connection, published| {
+            alarms::record(connection, &last, published)?;
+            connection.execute("DELETE FROM log WHERE key BETWEEN ? AND ?", keys)?;
+            connection.execute("DELETE FROM snapshots WHERE key BETWEEN ? AND ?", keys)?;
+            connection.execute("DELETE FROM chunks WHERE snapshot BETWEEN ? AND ?", keys)?;
+            connection
+                .execute("UPDATE networks SET alarms_before = ? WHERE id = ?", params![alarms_so_far as i64, id])?;
+            Ok(())
+        });
+        write.await?;
+        (self.position, self.alarms_before) = (0, alarms_so_far);
+        Ok(())
+    }
+}

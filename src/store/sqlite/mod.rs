@@ -1,0 +1,92 @@
+//! The embedded store: one SQLite file in the data directory.
+
+mod alarms;
+mod backup;
+mod database;
+mod directory;
+mod log;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rusqlite::{OptionalExtension, params};
+use tokio::sync::broadcast;
+
+pub use backup::{backup, restore};
+pub use directory::{DATABASE, Directory, private_file};
+
+use self::database::Database;
+use self::log::SqliteLog;
+use super::{AlarmPage, AlarmQuery, Error, Event, Log, Result, Store};
+use crate::detector::Alarm;
+use crate::observation::Time;
+
+pub struct Sqlite {
+    database: Arc<Database>,
+}
+
+impl Sqlite {
+    /// Creates the database if there is none. The caller holds its [`Directory`].
+    pub fn open(path: &Path) -> Result<Self> {
+        // SQLite gives its other files the permissions of this one.
+        private_file().open(path).map_err(|error| Error::Unavailable(error.to_string()))?;
+        Ok(Self { database: Arc::new(Database::open(path)?) })
+    }
+}
+
+#[async_trait]
+impl Store for Sqlite {
+    async fn networks(&self) -> Result<Vec<String>> {
+        self.database.read(log::networks).await
+    }
+
+    async fn open(&self, network: &str) -> Result<Box<dyn Log>> {
+        Ok(Box::new(SqliteLog::open(self.database.clone(), network).await?))
+    }
+
+    fn live(&self) -> broadcast::Receiver<Arc<Event>> {
+        self.database.live.subscribe()
+    }
+
+    async fn head(&self) -> Result<u64> {
+        self.database.read(alarms::head).await
+    }
+
+    async fn events(&self, after: Option<u64>) -> Result<Vec<Event>> {
+        self.database.read(move |connection| alarms::events(connection, after)).await
+    }
+
+    async fn alarms(&self, query: AlarmQuery) -> Result<AlarmPage> {
+        self.database.read(move |connection| alarms::page(connection, &query)).await
+    }
+
+    async fn alarm(&self, id: &str) -> Result<Option<Alarm>> {
+        let id = id.to_owned();
+        self.database.read(move |connection| alarms::one(connection, &id)).await
+    }
+
+    async fn excerpt(&self, id: &str) -> Result<Option<String>> {
+        let id = id.to_owned();
+        self.database.read(move |connection| alarms::excerpt(connection, &id)).await
+    }
+
+    async fn bookmark(&self, notifier: &str) -> Result<Option<u64>> {
+        let (query, notifier) = ("SELECT cursor FROM bookmarks WHERE notifier = ?", notifier.to_owned());
+        let read = self.database.read(move |connection| {
+            Ok(connection.query_row(query, [notifier], |row| row.get::<_, i64>(0)).optional()?)
+        });
+        Ok(read.await?.map(|cursor| cursor as u64))
+    }
+
+    async fn set_bookmark(&self, notifier: &str, cursor: u64) -> Result<()> {
+        let (insert, notifier) = ("INSERT OR REPLACE INTO bookmarks VALUES (?, ?)", notifier.to_owned());
+        self.database
+            .write(move |connection, _| Ok(connection.execute(insert, params![notifier, cursor as i64]).map(drop)?))
+            .await
+    }
+
+    async fn expire(&self, before: Time) -> Result<()> {
+        self.database.write(move |connection, _| alarms::expire(connection, before)).await
+    }
+}

@@ -1,0 +1,34 @@
+-- A row outlives its network, so that alarm ids are never used twice.
+CREATE TABLE networks (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    alarms_before INTEGER NOT NULL DEFAULT 0
+);
+
+-- key = network id << 40 | position: one b-tree, so a commit dirties one page.
+CREATE TABLE log (key INTEGER PRIMARY KEY, record BLOB NOT NULL);
+
+-- A snapshot exists once its row does. Its key is that of the last commit in it.
+CREATE TABLE snapshots (key INTEGER PRIMARY KEY, chunks INTEGER NOT NULL);
+CREATE TABLE chunks (snapshot INTEGER NOT NULL, number INTEGER NOT NULL, bytes BLOB NOT NULL, UNIQUE (snapshot, number));
+
+CREATE TABLE events (cursor INTEGER PRIMARY KEY AUTOINCREMENT, committed_at INTEGER NOT NULL, alarm TEXT NOT NULL);
+
+-- The newest event of each alarm, under the cursor of its first.
+CREATE TABLE alarms (
+    raised INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    network TEXT NOT NULL,
+    open INTEGER NOT NULL,
+    committed_at INTEGER NOT NULL,
+    alarm TEXT NOT NULL
+);
+CREATE INDEX alarms_by_network ON alarms (network);
+CREATE INDEX alarms_by_state ON alarms (open);
+CREATE TABLE excerpts (id TEXT PRIMARY KEY REFERENCES alarms (id) ON DELETE CASCADE, json TEXT NOT NULL);
+
+CREATE TABLE bookmarks (notifier TEXT PRIMARY KEY, cursor INTEGER NOT NULL);
+
+-- One row: the newest cursor that has been forgotten.
+CREATE TABLE expired (cursor INTEGER NOT NULL);
+INSERT INTO expired VALUES (0);

@@ -8,7 +8,13 @@ pub mod sensor;
 
 #[cfg(feature = "cli")]
 pub mod cli;
+#[cfg(feature = "cli")]
+pub mod config;
 #[cfg(feature = "formats")]
 pub mod formats;
+#[cfg(feature = "cli")]
+pub mod http;
+#[cfg(feature = "cli")]
+pub mod service;
 #[cfg(feature = "cli")]
 pub mod store;

@@ -1,5 +1,8 @@
 //! The `onset` command. Results go to standard output, progress and notes to standard error.
 
+mod backup;
+mod serve;
+
 use std::io;
 use std::process::ExitCode;
 
@@ -13,11 +16,17 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Run the service
+    Serve(serve::Args),
+    /// Copy a server's store to one file, even while it runs
+    Backup(backup::Args),
+    /// Make a backup the store of a new data directory
+    Restore(backup::Args),
+}
 
 pub fn main() -> ExitCode {
-    // Fails only if a provider is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    crate::http::tls_provider();
     match run(Cli::parse()) {
         Err(error) if !reader_left(&error) => {
             eprintln!("error: {error:#}");
@@ -28,7 +37,11 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
-    match cli.command {}
+    match cli.command {
+        Command::Serve(args) => serve::run(args),
+        Command::Backup(args) => backup::backup(args),
+        Command::Restore(args) => backup::restore(args),
+    }
 }
 
 /// `onset convert big.csv | head` is no failure.

@@ -3,3 +3,65 @@
 #![allow(clippy::large_enum_variant, reason = "generated")]
 
 include!(concat!(env!("OUT_DIR"), "/onset.v1.rs"));
+
+use crate::detector::{self, Kind, Outcome, State, view};
+use crate::observation::{Rejection as Refused, Time};
+
+impl From<Refused> for Rejection {
+    fn from(Refused { observation, sensor, reason }: Refused) -> Self {
+        Self { observation: observation as u64, sensor, reason }
+    }
+}
+
+impl From<&detector::Alarm> for Alarm {
+    fn from(from: &detector::Alarm) -> Self {
+        let kind = match from.kind {
+            Kind::Change => alarm::Kind::Change,
+            Kind::Group => alarm::Kind::Group,
+            Kind::Silence => alarm::Kind::Silence,
+        };
+        let state = if from.state == State::Open { alarm::State::Open } else { alarm::State::Ended };
+        let outcome = match from.outcome {
+            None => alarm::Outcome::Unspecified,
+            Some(Outcome::Recovered) => alarm::Outcome::Recovered,
+            Some(Outcome::Closed) => alarm::Outcome::Closed,
+            Some(Outcome::Superseded) => alarm::Outcome::Superseded,
+        };
+        let from = from.clone();
+        Self {
+            id: from.id,
+            network: from.network,
+            kind: kind.into(),
+            state: state.into(),
+            probability: from.probability,
+            changed_at: from.changed_at.seconds(),
+            raised_at: from.raised_at.seconds(),
+            node: from.node,
+            located_at: from.located_at.map(Time::seconds),
+            suspects: from.suspects.into_iter().map(|s| Suspect { node: s.node, probability: s.probability }).collect(),
+            sensors: from
+                .sensors
+                .into_iter()
+                .map(|s| SensorChange { name: s.name, before: s.before, after: s.after })
+                .collect(),
+            ended_at: from.ended_at.map(Time::seconds),
+            outcome: outcome.into(),
+            recovered_at: from.recovered_at.map(Time::seconds),
+            group: from.group,
+            summary: from.summary,
+            labels: from.labels.into_iter().collect(),
+        }
+    }
+}
+
+impl From<view::Posterior> for Posterior {
+    fn from(from: view::Posterior) -> Self {
+        Self {
+            time: from.time.map(Time::seconds),
+            accepted: from.accepted,
+            nodes: from.nodes.into_iter().collect(),
+            sensors: from.sensors.into_iter().collect(),
+            groups: from.groups.into_iter().collect(),
+        }
+    }
+}

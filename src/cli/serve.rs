@@ -1,0 +1,166 @@
+//! `onset serve`: puts the store, the service and the doors together, and takes them apart again.
+
+use std::io::{IsTerminal, Write};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use base64::prelude::*;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use crate::config::{Config, Secret, Token};
+use crate::http::{self, Site};
+use crate::network::Definition;
+use crate::service::Service;
+use crate::store::sqlite::{DATABASE, Directory, Sqlite, private_file};
+
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
+pub const DEFAULT_DATA: &str = "onset-data";
+/// Room for a whole fleet to reconnect at once. The kernel may cap it.
+const BACKLOG: u32 = 4096;
+
+#[derive(clap::Args, Default)]
+#[command(after_help = "ONSET_TOKEN sets an admin token. ONSET_LOG sets the log's level.")]
+pub struct Args {
+    /// The address to listen on. Beyond loopback, callers need a token
+    #[arg(long, env = "ONSET_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDR")]
+    pub listen: String,
+    /// Where the store is kept
+    #[arg(long, env = "ONSET_DATA", default_value = DEFAULT_DATA, value_name = "DIR")]
+    pub data: PathBuf,
+    /// Tokens, limits, notifiers and MQTT
+    #[arg(long, env = "ONSET_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// A network to define at each start. Repeat it, or separate files with commas
+    #[arg(long, env = "ONSET_NETWORK", value_name = "FILE", value_delimiter = ',')]
+    pub network: Vec<PathBuf>,
+    /// A PEM certificate chain, to serve HTTPS
+    #[arg(long, env = "ONSET_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// Its PEM private key
+    #[arg(long, env = "ONSET_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+    #[arg(long, env = "ONSET_LOG_FORMAT", value_enum, default_value_t)]
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    start_log(args.log_format, "info");
+    run_with(args, async |_, url| {
+        tracing::info!("ready at {url}");
+        std::future::pending().await
+    })
+}
+
+/// Serves until a signal, a fatal fault or the end of `companion`, which gets the service and its URL once it is ready.
+pub fn run_with(args: Args, companion: impl AsyncFnOnce(&Arc<Service>, &str) -> Result<()>) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(serve(args, companion));
+    // Whatever is still being computed has not been acknowledged.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    outcome
+}
+
+async fn serve(args: Args, companion: impl AsyncFnOnce(&Arc<Service>, &str) -> Result<()>) -> Result<()> {
+    let mut config = args.config.as_deref().map_or_else(|| Ok(Config::default()), Config::read)?;
+    let networks = args.network.iter().map(|path| read_network(path)).collect::<Result<_>>()?;
+    let tls = args.tls_cert.zip(args.tls_key).map(|(cert, key)| http::load_tls(&cert, &key)).transpose()?;
+    let signal = shutdown_signal()?;
+
+    let data = || format!("cannot use {}", args.data.display());
+    let directory = Directory::lock(&args.data).with_context(data)?;
+    let listener = bind(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let address = listener.local_addr()?;
+    add_admin_token(&mut config, address, &directory)?;
+    let store = Sqlite::open(&directory.join(DATABASE)).with_context(data)?;
+    let service = Service::new(Arc::new(store), config.limits.for_service());
+
+    let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
+    let shutdown = CancellationToken::new();
+    let site = Site::new(service.clone(), &config, tls.is_some(), shutdown.clone());
+    let doors = tokio::spawn(http::listen(listener, tls, site));
+    let life = async {
+        service.start(networks).await?;
+        companion(&service, &url).await
+    };
+    tokio::select! {
+        biased;
+        cause = service.failure() => return Err(anyhow!(cause).context(data())),
+        outcome = life => outcome?,
+        () = signal => tracing::info!("stopping"),
+    }
+    shutdown.cancel();
+    doors.await?;
+    service.stop().await;
+    Ok(())
+}
+
+fn read_network(path: &Path) -> Result<Definition> {
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Definition::from_text(&text).with_context(|| path.display().to_string())
+}
+
+async fn bind(address: &str) -> Result<TcpListener> {
+    // ":7420" means every interface, as it does to Prometheus.
+    let address = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.into() };
+    let address = tokio::net::lookup_host(address).await?.min().context("it names no address")?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    Ok(socket.listen(BACKLOG)?)
+}
+
+/// Adds `ONSET_TOKEN`. A server that others can reach is never left without a token.
+fn add_admin_token(config: &mut Config, address: SocketAddr, directory: &Directory) -> Result<()> {
+    if let Some(secret) = std::env::var_os("ONSET_TOKEN").filter(|secret| !secret.is_empty()) {
+        config.tokens.push(Token::admin(Secret::new(&secret.to_string_lossy())).context("ONSET_TOKEN")?);
+    }
+    if config.tokens.is_empty() && !address.ip().is_loopback() {
+        let path = directory.join("token");
+        if !path.metadata().is_ok_and(|file| file.len() > 0) {
+            let mut file = private_file().open(&path).with_context(|| format!("cannot write {}", path.display()))?;
+            file.write_all(format!("{}\n", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())).as_bytes())?;
+            file.sync_all()?;
+        }
+        config.tokens.push(Token::admin(Secret::read(&path)?)?);
+        tracing::info!("callers need the admin token, which is in {}", path.display());
+    }
+    Ok(())
+}
+
+pub fn start_log(format: LogFormat, level: &str) {
+    let filter = EnvFilter::try_from_env("ONSET_LOG").or_else(|_| EnvFilter::try_new(format!("warn,onset={level}")));
+    let log = tracing_subscriber::fmt().with_env_filter(filter.unwrap_or_default()).with_writer(std::io::stderr);
+    match format {
+        LogFormat::Text => log.with_target(false).with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+}
+
+/// Listens from now on, not from when it is awaited.
+#[cfg(unix)]
+fn shutdown_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn shutdown_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

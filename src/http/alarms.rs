@@ -1,0 +1,66 @@
+use std::sync::Arc;
+
+use axum::extract::{Query as Params, State};
+use axum::response::Response;
+use axum::{Extension, Json};
+use serde::{Deserialize, Serialize};
+
+use super::doors::Caller;
+use super::error::Result;
+use super::networks::Target;
+use super::{App, json};
+use crate::config::Scope;
+use crate::detector::{self, Alarm};
+use crate::service::network_of;
+use crate::store::AlarmQuery;
+
+const PAGE: usize = 1000;
+
+#[derive(Deserialize)]
+pub struct Filter {
+    #[serde(default, deserialize_with = "super::unless_empty")]
+    network: Option<String>,
+    #[serde(default, deserialize_with = "super::unless_empty")]
+    state: Option<detector::State>,
+    /// The `next` of the previous page.
+    page: Option<u64>,
+    limit: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct Listing {
+    /// The most recently raised first.
+    alarms: Vec<Alarm>,
+    /// Pass it as `page` for older ones.
+    next: Option<String>,
+    /// Subscribe to the events after this to miss nothing since the listing.
+    cursor: String,
+}
+
+pub async fn list(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    Params(filter): Params<Filter>,
+) -> Result<Json<Listing>> {
+    let networks = caller.readable(filter.network)?;
+    let limit = filter.limit.unwrap_or(PAGE).clamp(1, PAGE);
+    let cursor = app.service.store().head().await?.to_string();
+    let page =
+        app.service.store().alarms(AlarmQuery { networks, state: filter.state, before: filter.page, limit }).await?;
+    Ok(Json(Listing { alarms: page.alarms, next: page.next.map(|next| next.to_string()), cursor }))
+}
+
+pub async fn show(Target { app, caller, name: id }: Target) -> Result<Json<Alarm>> {
+    caller.require_on(Scope::Read, network_of(&id))?;
+    Ok(Json(app.service.alarm(&id).await?))
+}
+
+pub async fn excerpt(Target { app, caller, name: id }: Target) -> Result<Response> {
+    caller.require_on(Scope::Read, network_of(&id))?;
+    Ok(json(app.service.excerpt(&id).await?))
+}
+
+pub async fn close(Target { app, caller, name: id }: Target) -> Result<Json<Alarm>> {
+    caller.require_on(Scope::Admin, network_of(&id))?;
+    Ok(Json(app.service.close(&id).await?))
+}

@@ -1,0 +1,146 @@
+//! Reading request bodies within bounds of size, time and memory.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::header::{CONTENT_ENCODING, EXPECT};
+use axum::http::{HeaderMap, StatusCode};
+use bytes::Bytes;
+use flate2::read::MultiGzDecoder;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::error::{Error, Result};
+use crate::config::Limits;
+use crate::service::{Budget, Lease};
+
+/// Below this, parsing takes less time than handing it to another thread.
+const SMALL_BYTES: usize = 8 << 10;
+/// How long a refused client may go on sending, so that it gets to read why.
+const DRAIN_TIME: Duration = Duration::from_secs(10);
+
+pub struct Bodies {
+    limit: usize,
+    deadline: Duration,
+    budget: Arc<Budget>,
+    /// One a core: a body can expand when it is parsed, so few may do so at once.
+    parsers: Arc<Semaphore>,
+}
+
+impl Bodies {
+    pub fn new(limits: &Limits) -> Self {
+        let cores = std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
+        Self {
+            limit: limits.body_bytes,
+            deadline: limits.request_time.0,
+            budget: Budget::new(limits.queue_bytes),
+            parsers: Arc::new(Semaphore::new(cores)),
+        }
+    }
+
+    /// The body as sent. Its memory is accounted for while the lease is held.
+    pub async fn read(&self, headers: &HeaderMap, mut body: Incoming) -> Result<(Bytes, Lease)> {
+        if body.size_hint().lower() > self.limit as u64 {
+            discard(headers, body).await;
+            return Err(too_large(self.limit));
+        }
+        let late = |_| {
+            let seconds = self.deadline.as_secs_f64();
+            Error::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not arrive within {seconds} s"))
+        };
+        let read = timeout(self.deadline, self.collect(&mut body)).await.map_err(late)?;
+        if read.is_err() {
+            drain(body).await;
+        }
+        read
+    }
+
+    async fn collect(&self, body: &mut Incoming) -> Result<(Bytes, Lease)> {
+        let (mut bytes, mut lease) = (Vec::new(), self.budget.lease());
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|error| Error::invalid(format!("the body is cut short: {error}")))?;
+            let Ok(data) = frame.into_data() else { continue };
+            if bytes.len() + data.len() > self.limit {
+                return Err(too_large(self.limit));
+            }
+            // Charged as it arrives, so that a client cannot reserve memory by promising bytes.
+            if !lease.grow(data.len()) {
+                return Err(Error::new(StatusCode::SERVICE_UNAVAILABLE, "the server is overloaded: try again"));
+            }
+            if bytes.is_empty() && body.is_end_stream() {
+                return Ok((data, lease));
+            }
+            bytes.extend_from_slice(&data);
+        }
+        Ok((bytes.into(), lease))
+    }
+
+    /// Undoes gzip and parses, away from the threads that answer requests unless the work is small.
+    pub async fn parse<T: Send + 'static>(
+        &self,
+        headers: &HeaderMap,
+        body: Bytes,
+        parse: impl FnOnce(&[u8]) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let limit = self.limit;
+        match headers.get(CONTENT_ENCODING).map(|encoding| encoding.as_bytes()) {
+            None | Some(b"identity") => self.compute(body.len(), move || parse(&body)).await,
+            Some(name) if name.eq_ignore_ascii_case(b"gzip") => {
+                self.compute(limit, move || parse(&gunzip(&body, limit)?)).await
+            }
+            Some(other) => Err(Error::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                format!("Content-Encoding is {}, must be gzip or absent", other.escape_ascii()),
+            )),
+        }
+    }
+
+    /// Runs work on up to `bytes` of input.
+    pub async fn compute<T: Send + 'static>(
+        &self,
+        bytes: usize,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if bytes <= SMALL_BYTES {
+            return work();
+        }
+        let turn = self.parsers.clone().acquire_owned().await;
+        let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+        done.map_err(|_| {
+            Error::new(StatusCode::INTERNAL_SERVER_ERROR, "reading the body failed: see the server's log")
+        })?
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+}
+
+fn gunzip(compressed: &[u8], limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = MultiGzDecoder::new(compressed).take(limit as u64 + 1).read_to_end(&mut bytes);
+    match read.map_err(|error| Error::invalid(format!("the body is not valid gzip: {error}")))? {
+        length if length > limit => Err(too_large(limit)),
+        _ => Ok(bytes),
+    }
+}
+
+fn too_large(limit: usize) -> Error {
+    let sentence = format!("the body, decompressed, is over the limit of {limit} bytes: send it in parts");
+    Error::new(StatusCode::PAYLOAD_TOO_LARGE, sentence)
+}
+
+/// Lets go of a body that was refused unread. A client that asked first is never told to send it.
+pub async fn discard(headers: &HeaderMap, body: Incoming) {
+    if !headers.contains_key(EXPECT) {
+        drain(body).await;
+    }
+}
+
+/// Closing with bytes unread resets the connection, and the client would lose the answer.
+async fn drain(mut body: Incoming) {
+    let _ = timeout(DRAIN_TIME, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+}

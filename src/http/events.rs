@@ -1,0 +1,84 @@
+//! Alarm events, as a WebSocket or as server-sent events.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::ws::WebSocketUpgrade;
+use axum::extract::ws::rejection::WebSocketUpgradeRejection;
+use axum::extract::{Query as Params, State};
+use axum::http::HeaderMap;
+use axum::response::sse::{self, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use serde::Deserialize;
+
+use super::App;
+use super::doors::Caller;
+use super::error::{Error, Result};
+use super::listener::Seat;
+use super::socket::{self, Encoding, Outgoing, Socket};
+use crate::service::{Start, Subscription};
+
+#[derive(Deserialize)]
+pub struct Options {
+    #[serde(default, deserialize_with = "super::unless_empty")]
+    network: Option<String>,
+    /// A cursor, or `start`. Without it, only new events are sent.
+    #[serde(default, deserialize_with = "super::unless_empty")]
+    after: Option<String>,
+    #[serde(default)]
+    format: Encoding,
+}
+
+pub async fn subscribe(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    Extension(seat): Extension<Seat>,
+    Params(options): Params<Options>,
+    headers: HeaderMap,
+    upgrade: std::result::Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+) -> Result<Response> {
+    let networks = caller.readable(options.network)?;
+    // A browser reconnects to the same address, so its header is newer than the parameter.
+    let resumed = headers.get("last-event-id").and_then(|cursor| cursor.to_str().ok()).filter(|id| !id.is_empty());
+    let start = start(resumed.or(options.after.as_deref()))?;
+    let events = Subscription::new(app.service.store().clone(), start, networks).await?;
+    Ok(match upgrade {
+        Ok(upgrade) => socket::accept(upgrade, &app, seat, move |socket| over_socket(socket, events, options.format)),
+        Err(_) => as_server_sent(&app, events),
+    })
+}
+
+pub fn start(after: Option<&str>) -> Result<Start> {
+    match after {
+        None => Ok(Start::Now),
+        Some("start") => Ok(Start::Oldest),
+        Some(cursor) => cursor
+            .parse()
+            .map(Start::After)
+            .map_err(|_| Error::invalid(format!("after is {cursor:?}, must be a cursor or \"start\""))),
+    }
+}
+
+async fn over_socket(mut socket: Socket, mut events: Subscription, encoding: Encoding) -> Option<()> {
+    loop {
+        tokio::select! {
+            incoming = socket.receive() => if let Err(farewell) = incoming {
+                return socket.close(farewell).await;
+            },
+            event = events.next() => socket.send_event(event, encoding).await?,
+        }
+    }
+}
+
+fn as_server_sent(app: &App, events: Subscription) -> Response {
+    // Tells a browser where to resume, even if it is cut off before the first event.
+    let opening = events.cursor().map(|cursor| Ok(sse::Event::default().id(cursor.to_string())));
+    let alarms = stream::unfold(events, |mut events| async {
+        let event = events.next().await.ok()?;
+        Some((sse::Event::default().id(event.cursor.to_string()).json_data(Outgoing::alarm(&event)), events))
+    });
+    let all = stream::iter(opening).chain(alarms).take_until(app.shutdown.child_token().cancelled_owned());
+    // The header keeps nginx from holding events back.
+    ([("x-accel-buffering", "no")], Sse::new(all).keep_alive(KeepAlive::default())).into_response()
+}

@@ -1,0 +1,40 @@
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+
+use super::App;
+use super::doors::Caller;
+use super::error::{Error, Result};
+use crate::config::Scope;
+
+/// The process answers.
+pub async fn alive() -> &'static str {
+    "ok\n"
+}
+
+/// InfluxDB's health route, which its clients try first.
+pub async fn ping() -> StatusCode {
+    StatusCode::NO_CONTENT
+}
+
+/// The networks are loaded and the store answers.
+pub async fn ready(State(app): State<Arc<App>>) -> Result<&'static str> {
+    // This route is public, so the cause stays in the log.
+    let not_ready = |_| Error::new(StatusCode::SERVICE_UNAVAILABLE, "the server is not ready");
+    app.service.readiness().await.map(|()| "ok\n").map_err(not_ready)
+}
+
+pub async fn metrics(State(app): State<Arc<App>>, Extension(caller): Extension<Caller>) -> Result<impl IntoResponse> {
+    caller.require(Scope::Read)?;
+    if caller.networks().is_some() {
+        return Err(Error::forbidden("the metrics cover every network, and this token is for only some"));
+    }
+    app.service.refresh_summaries().await;
+    let service = app.service.clone();
+    let text = app.bodies.compute(usize::MAX, move || Ok(service.metrics().text())).await?;
+    Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
+}

@@ -1,0 +1,126 @@
+//! Connections: accepting, bounding, TLS, and letting them finish at shutdown.
+
+use std::convert::Infallible;
+use std::io::Write;
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+
+use super::Site;
+
+/// The most that a request's line and headers may take.
+const HEADER_BYTES: usize = 128 << 10;
+/// A peer that takes no data, or has vanished, is dropped after about this long.
+const DEAD_AFTER: Duration = Duration::from_secs(60);
+/// How long requests in flight get to finish at shutdown.
+const GRACE: Duration = Duration::from_secs(10);
+const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/json\r\nRetry-After: 1\r\n\
+    Connection: close\r\nContent-Length: 47\r\n\r\n{\"error\":\"the server has too many connections\"}";
+
+/// A connection's place under the limit. A WebSocket keeps it after the upgrade.
+#[derive(Clone)]
+pub struct Seat(#[expect(dead_code, reason = "held only to be dropped")] Arc<OwnedSemaphorePermit>);
+
+/// The one TLS provider of this process. The first call installs it for clients too.
+pub fn tls_provider() -> Arc<CryptoProvider> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere with only a C compiler")]
+    let provider = rustls::crypto::ring::default_provider();
+    let _ = provider.clone().install_default();
+    Arc::new(provider)
+}
+
+pub fn load_tls(certificate: &Path, key: &Path) -> anyhow::Result<TlsAcceptor> {
+    let chain = CertificateDer::pem_file_iter(certificate)
+        .and_then(Iterator::collect)
+        .with_context(|| format!("cannot read a PEM certificate from {}", certificate.display()))?;
+    // The parser's error can quote the file, which is a secret.
+    let pem = std::fs::read(key).with_context(|| format!("cannot read {}", key.display()))?;
+    let secret =
+        PrivateKeyDer::from_pem_slice(&pem).ok().with_context(|| format!("{} holds no PEM key", key.display()))?;
+    let config = rustls::ServerConfig::builder_with_provider(tls_provider())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, secret)
+        .with_context(|| format!("cannot use {} with {}", certificate.display(), key.display()))?;
+    Ok(Arc::new(config).into())
+}
+
+/// Serves until the site's shutdown, then waits a little for requests in flight.
+pub async fn listen(listener: TcpListener, tls: Option<TlsAcceptor>, site: Arc<Site>) {
+    let app = &site.app;
+    let capacity = app.limits.connections.min(open_file_allowance());
+    let seats = Arc::new(Semaphore::new(capacity as usize));
+    while let Some(accepted) = app.shutdown.run_until_cancelled(listener.accept()).await {
+        match (accepted, seats.clone().try_acquire_owned()) {
+            (Ok((stream, _)), Ok(seat)) => drop(tokio::spawn(connect(stream, tls.clone(), site.clone(), seat))),
+            (Ok((stream, _)), Err(_)) => {
+                app.service.metrics().refused("connections");
+                let _ = stream.into_std().and_then(|mut stream| stream.write_all(FULL));
+            }
+            (Err(error), _) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+    drop(listener);
+    let _ = timeout(GRACE, seats.acquire_many(capacity)).await;
+}
+
+async fn connect(stream: TcpStream, tls: Option<TlsAcceptor>, site: Arc<Site>, seat: OwnedSemaphorePermit) {
+    let (socket, seat) = (SockRef::from(&stream), Seat(Arc::new(seat)));
+    let _ = socket.set_tcp_nodelay(true);
+    let _ = socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(DEAD_AFTER));
+    #[cfg(target_os = "linux")]
+    let _ = socket.set_tcp_user_timeout(Some(DEAD_AFTER));
+    let Some(tls) = tls else { return serve(stream, site, seat).await };
+    if let Ok(Ok(stream)) = timeout(site.app.limits.request_time.0, tls.accept(stream)).await {
+        Box::pin(serve(stream, site, seat)).await;
+    }
+}
+
+async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, site: Arc<Site>, seat: Seat) {
+    let (site, seat) = (&*site, &seat);
+    let answer = service_fn(|request| async move { Ok::<_, Infallible>(site.answer(request, seat).await) });
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(site.app.limits.request_time.0)
+        .max_buf_size(HEADER_BYTES)
+        .serve_connection(TokioIo::new(stream), answer)
+        .with_upgrades();
+    let mut connection = pin!(connection);
+    // A child token has its own lock, which connections on other threads do not contend for.
+    if site.app.shutdown.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}
+
+/// Raises this process's limit on open files as far as it may, and leaves some for the store and the notifiers.
+fn open_file_allowance() -> u32 {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource::Nofile, Rlimit, getrlimit, setrlimit};
+        let maximum = getrlimit(Nofile).maximum;
+        let _ = setrlimit(Nofile, Rlimit { current: maximum, maximum });
+        if let Some(files) = getrlimit(Nofile).current {
+            return (files - (files / 4).min(256)).try_into().unwrap_or(u32::MAX);
+        }
+    }
+    u32::MAX
+}

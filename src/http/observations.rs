@@ -1,0 +1,65 @@
+//! Observations in onset's own formats, and the way in that all formats share.
+
+use axum::Json;
+use axum::extract::Query as Params;
+use axum::http::header::{ACCEPT, CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use prost::Message;
+use serde::Deserialize;
+
+use super::error::Result;
+use super::networks::Target;
+use super::{App, names};
+use crate::config::Scope;
+use crate::formats::{json, proto, protobuf};
+use crate::observation::Batch;
+use crate::service::{Ack, Intake};
+
+#[derive(Deserialize)]
+pub struct Options {
+    /// A warm start: the sensors learn, and nothing is raised.
+    #[serde(default)]
+    history: bool,
+}
+
+pub async fn post(target: Target, options: Params<Options>, headers: HeaderMap, body: Bytes) -> Result<Response> {
+    target.require(Scope::Ingest)?;
+    let binary = names(&headers, CONTENT_TYPE, "protobuf");
+    let parse = if binary { protobuf::parse } else { json::parse };
+    let batch = target.app.bodies.parse(&headers, body, move |body| Ok(parse(body)?)).await?;
+    let ack = ingest(&target.app, &target.name, batch, Intake { history: options.history, detailed: true }).await?;
+    let status = if ack.error.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+    if names(&headers, ACCEPT, "protobuf") || binary && !names(&headers, ACCEPT, "json") {
+        let body = proto::Ack::from(ack).encode_to_vec();
+        return Ok((status, [(CONTENT_TYPE, "application/x-protobuf")], body).into_response());
+    }
+    Ok((status, Json(ack)).into_response())
+}
+
+pub async fn ingest(app: &App, network: &str, batch: Batch, intake: Intake) -> Result<Ack> {
+    Ok(app.service.observe(network, vec![batch], intake).await?.pop().unwrap_or_default())
+}
+
+/// What senders of other protocols expect: 204, or 400 with JSON for what they must not retry.
+pub fn terse(ack: Ack) -> Response {
+    match ack.error {
+        None => StatusCode::NO_CONTENT.into_response(),
+        Some(_) => (StatusCode::BAD_REQUEST, Json(ack)).into_response(),
+    }
+}
+
+impl From<Ack> for proto::Ack {
+    fn from(Ack { accepted, missing, stale, rejected, nodes, alarms, error }: Ack) -> Self {
+        Self {
+            accepted,
+            missing,
+            stale,
+            rejected: rejected.into_iter().map(Into::into).collect(),
+            nodes: nodes.into_iter().collect(),
+            alarms: alarms.iter().map(Into::into).collect(),
+            error,
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The dashboard's cookie. It is an expiry signed with a token, so it holds no secret, needs no storage,
+//! works on every instance, and dies with its token.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::header::{COOKIE, SET_COOKIE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
+use axum::{Extension, Json};
+use base64::prelude::*;
+use ring::hmac;
+use serde::Serialize;
+
+use super::App;
+use super::doors::Caller;
+use super::error::Result;
+use crate::config::{Scope, Token};
+use crate::store::now;
+
+const NAME: &str = "onset_session";
+/// Long enough that nobody is asked for a token in the middle of a week on call.
+const LIFE_SECONDS: u64 = 30 * 24 * 3600;
+
+#[derive(Serialize)]
+pub struct Session {
+    scope: Scope,
+    /// False on a server with no token.
+    signed_in: bool,
+}
+
+/// What the caller may do.
+pub async fn show(Extension(caller): Extension<Caller>) -> Json<Session> {
+    Json(Session { scope: caller.0.as_ref().map_or(Scope::Admin, |token| token.scope), signed_in: caller.0.is_some() })
+}
+
+/// Trades the request's token for a cookie.
+pub async fn sign_in(
+    State(app): State<Arc<App>>,
+    Extension(caller): Extension<Caller>,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse> {
+    caller.require(Scope::Read)?;
+    let secure = app.tls || headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+    let cookie = caller.0.map(|token| {
+        let expiry = (now().seconds() as u64 + LIFE_SECONDS).to_string();
+        let signature = BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&key(&token), expiry.as_bytes()));
+        [(SET_COOKIE, cookie(&format!("{expiry}.{signature}"), LIFE_SECONDS, secure))]
+    });
+    Ok((StatusCode::NO_CONTENT, cookie, ()))
+}
+
+pub async fn sign_out() -> impl IntoResponse {
+    (StatusCode::NO_CONTENT, [(SET_COOKIE, cookie("", 0, false))])
+}
+
+pub fn is_signed_in(headers: &HeaderMap, token: &Token) -> bool {
+    let valid = |cookie: &str| {
+        let (expiry, signature) = cookie.trim().strip_prefix(NAME)?.strip_prefix('=')?.split_once('.')?;
+        hmac::verify(&key(token), expiry.as_bytes(), &BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?).ok()?;
+        (now().seconds() < expiry.parse().ok()?).then_some(())
+    };
+    let lines = headers.get_all(COOKIE).into_iter().filter_map(|line| line.to_str().ok());
+    lines.flat_map(|line| line.split(';')).any(|cookie| valid(cookie).is_some())
+}
+
+fn key(token: &Token) -> hmac::Key {
+    hmac::Key::new(hmac::HMAC_SHA256, token.secret.expose().as_bytes())
+}
+
+fn cookie(value: &str, life_seconds: u64, secure: bool) -> String {
+    let secure = if secure { "; Secure" } else { "" };
+    format!("{NAME}={value}; Path=/; Max-Age={life_seconds}; HttpOnly; SameSite=Strict{secure}")
+}

@@ -1,0 +1,77 @@
+//! [`Service::call`] with a type for each kind of request.
+
+use std::sync::Arc;
+
+use super::{Ack, Applied, Error, Intake, Query, Reply, Request, Result, Service};
+use crate::detector::{Alarm, Entry};
+use crate::network::Definition;
+use crate::observation::Batch;
+use crate::store::now;
+
+impl Service {
+    /// Takes the batches in order, all in one commit, and acks each.
+    pub async fn observe(self: &Arc<Self>, network: &str, batches: Vec<Batch>, intake: Intake) -> Result<Vec<Ack>> {
+        let Reply::Acks(acks) = self.call(network, Request::Observe(batches, intake)).await? else { return mismatch() };
+        Ok(acks)
+    }
+
+    pub async fn define(self: &Arc<Self>, definition: Definition) -> Result<Applied> {
+        self.apply(&definition.name.clone(), Entry::Define(Box::new(definition))).await
+    }
+
+    pub async fn apply(self: &Arc<Self>, network: &str, entry: Entry) -> Result<Applied> {
+        let Reply::Applied(applied) = self.call(network, Request::Apply(entry)).await? else { return mismatch() };
+        Ok(applied)
+    }
+
+    /// The answer as JSON.
+    pub async fn read(self: &Arc<Self>, network: &str, query: Query) -> Result<String> {
+        let Reply::Json(json) = self.call(network, Request::Read(query)).await? else { return mismatch() };
+        Ok(json)
+    }
+
+    /// Waits until the network's log is at another position than `seen`, and gives that.
+    pub async fn moved_from(self: &Arc<Self>, network: &str, seen: u64) -> Result<u64> {
+        loop {
+            match self.call(network, Request::Await(seen)).await? {
+                Reply::Position(position) if position == seen => {}
+                Reply::Position(position) => return Ok(position),
+                _ => return mismatch(),
+            }
+        }
+    }
+
+    pub async fn alarm(&self, id: &str) -> Result<Alarm> {
+        self.store.alarm(id).await?.ok_or_else(|| Error::NotFound(format!("there is no alarm {id:?}")))
+    }
+
+    /// Closing an alarm that has ended changes nothing, so this is safe to retry.
+    pub async fn close(self: &Arc<Self>, id: &str) -> Result<Alarm> {
+        let closed = match self.apply(network_of(id), Entry::Close { alarm: id.into(), at: now() }).await {
+            Ok(applied) => applied.alarms.into_iter().find(|alarm| alarm.id == id),
+            Err(Error::NotFound(_)) => None,
+            Err(error) => return Err(error),
+        };
+        match closed {
+            Some(alarm) => Ok(alarm),
+            None => self.alarm(id).await,
+        }
+    }
+
+    /// The detector has it while it is filling, and the store afterwards.
+    pub async fn excerpt(self: &Arc<Self>, id: &str) -> Result<String> {
+        match self.read(network_of(id), Query::Excerpt { alarm: id.into() }).await {
+            Err(missing @ Error::NotFound(_)) => self.store.excerpt(id).await?.ok_or(missing),
+            filling => filling,
+        }
+    }
+}
+
+/// The network that an alarm's id belongs to.
+pub fn network_of(alarm: &str) -> &str {
+    alarm.rsplit_once('-').map_or(alarm, |(network, _)| network)
+}
+
+fn mismatch<T>() -> Result<T> {
+    Err(Error::Failed("the network's owner answered another question: are all instances the same version?".into()))
+}

@@ -1,0 +1,220 @@
+//! A network's detector, and the commit that will make its newest state durable. No I/O happens here.
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::Handle;
+use super::metrics::Tally;
+use super::request::{Ack, Applied, Error, Intake, Query, Reply, Request, Result};
+use crate::detector::view::{Sensors, Summary};
+use crate::detector::{Alarm, Detector, Entry, Limits, Receipt, Track};
+use crate::network::Definition;
+use crate::observation::{Batch, Time};
+use crate::store::{self, Commit};
+
+/// What reading back a byte of the log costs, beside applying it.
+const LOG_BYTE_COST: Duration = Duration::from_nanos(3);
+
+pub struct Fold {
+    name: String,
+    /// `None` until the network is defined.
+    pub detector: Option<Detector>,
+    limits: Limits,
+    alarms_before: u64,
+    /// When this process took the network on, until that is logged. Reads alone log nothing.
+    resumed_at: Option<Time>,
+    commit: Commit,
+    tally: Tally,
+    /// Of the log since the last snapshot.
+    pub replay_time: Duration,
+    pub replay_bytes: usize,
+}
+
+#[derive(Serialize)]
+pub struct Status {
+    #[serde(flatten)]
+    summary: Summary,
+    #[serde(flatten)]
+    sensors: Sensors,
+}
+
+#[derive(Serialize)]
+pub struct History {
+    sensors: Vec<Track>,
+}
+
+impl Fold {
+    pub fn new(name: &str, detector: Option<Detector>, limits: Limits, alarms_before: u64) -> Self {
+        Self {
+            name: name.into(),
+            detector,
+            limits,
+            alarms_before,
+            resumed_at: None,
+            commit: Commit::default(),
+            tally: Tally::default(),
+            replay_time: Duration::ZERO,
+            replay_bytes: 0,
+        }
+    }
+
+    /// Applies a stored commit again. It announces nothing.
+    pub fn replay(&mut self, commit: &Commit) -> store::Result<()> {
+        let started = Instant::now();
+        let damaged = |cause: &dyn ToString| store::Error::Damaged(format!("a log entry: {}", cause.to_string()));
+        let (mut entries, mut rest) = (Vec::new(), &commit.entries[..]);
+        while !rest.is_empty() {
+            let (entry, after) = postcard::take_from_bytes(rest).map_err(|error| damaged(&error))?;
+            entries.push(entry);
+            rest = after;
+        }
+        if self.detector.is_none() {
+            let opening: Vec<Entry> = entries.drain(..entries.len().min(2)).collect();
+            let Ok([Entry::Limit(limits), Entry::Define(definition)]) = <[Entry; 2]>::try_from(opening) else {
+                return Err(damaged(&"the log does not begin with a definition"));
+            };
+            self.detector = Some(Detector::new(*definition, limits, self.alarms_before).map_err(|e| damaged(&e))?);
+        }
+        self.detector.iter_mut().for_each(|detector| detector.replay(&entries, &commit.events));
+        self.replay_time += started.elapsed();
+        self.count_bytes(commit.entries.len());
+        Ok(())
+    }
+
+    /// The time until now was this process's downtime, not the sensors' silence.
+    pub fn resume(&mut self, now: Time) {
+        self.resumed_at = self.detector.is_some().then_some(now);
+    }
+
+    /// The reply must wait until [`take_commit`](Self::take_commit) has been stored.
+    pub fn handle(&mut self, request: Request, arrival: Time, handle: &Handle) -> Result<Reply> {
+        match request {
+            Request::Observe(batches, intake) => {
+                if self.detector.is_none() {
+                    self.create(Definition::named(&self.name), handle)?;
+                }
+                let acks = batches.iter().map(|batch| self.observe(batch, arrival, intake));
+                Ok(Reply::Acks(acks.map(|ack| ack.unwrap_or_else(Ack::refusal)).collect()))
+            }
+            Request::Apply(Entry::Define(definition)) if self.detector.is_none() => {
+                self.create(*definition, handle)?;
+                Ok(Reply::Applied(Applied { created: true, alarms: Vec::new() }))
+            }
+            // Network files are defined at every start, which must work on a full disk too.
+            Request::Apply(Entry::Define(same)) if same.to_json() == self.defined()?.definition_json() => {
+                Ok(Reply::Applied(Applied::default()))
+            }
+            Request::Apply(entry) => {
+                let alarms = newest_states(&self.apply(&entry)?.events);
+                Ok(Reply::Applied(Applied { created: false, alarms }))
+            }
+            Request::Delete => {
+                let open: Vec<String> = self.defined()?.open_alarms().map(|alarm| alarm.id.clone()).collect();
+                for alarm in open {
+                    self.apply(&Entry::Close { alarm, at: arrival })?;
+                }
+                Ok(Reply::Applied(Applied::default()))
+            }
+            Request::Read(query) => self.read(query, handle).map(Reply::Json),
+            Request::Await(_) => unreachable!("waiting needs no detector"),
+        }
+    }
+
+    pub fn take_commit(&mut self) -> (Commit, Tally) {
+        self.count_bytes(self.commit.entries.len());
+        (std::mem::take(&mut self.commit), std::mem::take(&mut self.tally))
+    }
+
+    fn count_bytes(&mut self, bytes: usize) {
+        self.replay_bytes += bytes;
+        self.replay_time += LOG_BYTE_COST * bytes as u32;
+    }
+
+    fn defined(&mut self) -> Result<&mut Detector> {
+        self.detector.as_mut().ok_or_else(|| Error::no_network(&self.name))
+    }
+
+    fn create(&mut self, definition: Definition, handle: &Handle) -> Result<()> {
+        self.detector = Some(Detector::new(definition.clone(), self.limits, self.alarms_before)?);
+        self.log(&Entry::Limit(self.limits));
+        self.log(&Entry::Define(Box::new(definition)));
+        // So that it is listed even while its first, long request is being applied.
+        self.read(Query::Summary, handle).map(drop)
+    }
+
+    fn log_restart(&mut self) -> Result<()> {
+        if let Some(now) = self.resumed_at.take() {
+            self.apply(&Entry::Resume { now })?;
+            if self.defined()?.limits() != self.limits {
+                self.apply(&Entry::Limit(self.limits))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn observe(&mut self, batch: &Batch, arrival: Time, intake: Intake) -> Result<Ack> {
+        self.log_restart()?;
+        let (entry, rejected) = self.defined()?.resolve(batch, Some(arrival), intake.history);
+        let Receipt { accepted, missing, stale, events, .. } = self.apply(&entry)?;
+        self.tally.count_readings([accepted, missing, stale, rejected.len() as u64]);
+        let mut ack = Ack { accepted, missing, stale, ..Ack::default() };
+        ack.reject(rejected);
+        if intake.detailed {
+            ack.nodes = self.defined()?.touched().map(|(node, probability)| (node.into(), probability)).collect();
+            ack.alarms = newest_states(&events);
+        }
+        Ok(ack)
+    }
+
+    fn apply(&mut self, entry: &Entry) -> Result<Receipt> {
+        self.log_restart()?;
+        let receipt = self.defined()?.apply(entry)?;
+        self.log(entry);
+        self.commit.events.extend_from_slice(&receipt.events);
+        self.commit.excerpts.extend(receipt.excerpts.iter().map(|(alarm, excerpt)| (alarm.clone(), json(excerpt))));
+        self.tally.count_alarms(&receipt.events);
+        for note in &receipt.notes {
+            tracing::warn!(network = self.name, note);
+        }
+        Ok(receipt)
+    }
+
+    fn log(&mut self, entry: &Entry) {
+        let entries = std::mem::take(&mut self.commit.entries);
+        self.commit.entries = postcard::to_extend(entry, entries).expect("entries are plain data");
+    }
+
+    fn read(&mut self, query: Query, handle: &Handle) -> Result<String> {
+        let detector = &*self.defined()?;
+        Ok(match query {
+            Query::Summary => {
+                let summary = detector.summary();
+                handle.metrics.describe(detector, &summary);
+                handle.summary.lock().expect("nothing panics with it held").insert(json(&summary)).clone()
+            }
+            Query::Status(page) => json(&Status { summary: detector.summary(), sensors: detector.status(&page) }),
+            Query::Definition => detector.definition_json().into(),
+            Query::Nodes(page) => json(&detector.nodes(&page)),
+            Query::Neighbourhood { nodes, limit } => json(&detector.neighbourhood(&nodes, limit)?),
+            Query::Posterior { page, joint } => json(&detector.posterior(&page, joint)),
+            Query::History { sensors, node } => {
+                json(&History { sensors: detector.history(&sensors, node.as_deref())? })
+            }
+            Query::Excerpt { alarm } => match detector.excerpt(&alarm) {
+                Some(excerpt) => json(&excerpt),
+                None => return Err(Error::NotFound(format!("there is no excerpt for the alarm {alarm:?}"))),
+            },
+        })
+    }
+}
+
+fn json(view: &impl Serialize) -> String {
+    serde_json::to_string(view).expect("views are plain data")
+}
+
+/// The last event of each alarm, in the order of their first.
+fn newest_states(events: &[Alarm]) -> Vec<Alarm> {
+    let by_id: indexmap::IndexMap<_, _> = events.iter().map(|alarm| (&alarm.id, alarm)).collect();
+    by_id.into_values().cloned().collect()
+}

@@ -1,0 +1,267 @@
+//! Owns the detectors. Each network has a queue and a task; nothing is revealed before it is committed.
+//!
+//! It knows nothing of HTTP or of any wire format.
+
+mod api;
+mod budget;
+mod durable;
+mod fold;
+mod metrics;
+mod owner;
+mod request;
+mod subscription;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use api::network_of;
+pub use budget::{Budget, Lease};
+pub use metrics::Metrics;
+pub use request::{Ack, Applied, Error, Intake, Query, Reply, Request, Result};
+pub use subscription::{Start, Subscription};
+
+use self::metrics::NetworkMetrics;
+use self::owner::{Envelope, Owner, Replier};
+use crate::detector::{self, Entry};
+use crate::network::{Definition, check_network_name};
+use crate::store::{self, Store, now};
+
+/// One network may fill this share of the queues, so that a slow one leaves room for the others.
+const QUEUE_SHARES: usize = 4;
+/// A network that is slower than this to give its summary shows its previous one.
+const SUMMARY_WAIT: Duration = Duration::from_millis(250);
+const AWAIT_TIME: Duration = Duration::from_secs(2);
+const EXPIRY_PERIOD: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub max_networks: usize,
+    pub queue_bytes: usize,
+    pub keep_alarms: Duration,
+    pub limits: detector::Limits,
+}
+
+pub struct Service {
+    store: Arc<dyn Store>,
+    settings: Settings,
+    metrics: Metrics,
+    networks: RwLock<BTreeMap<String, Arc<Handle>>>,
+    queues: Arc<Budget>,
+    owners: TaskTracker,
+    stop: CancellationToken,
+    /// Why the process must exit.
+    fatal: watch::Sender<Option<String>>,
+    ready: OnceLock<()>,
+}
+
+/// What the rest of the service holds of a network's owner.
+struct Handle {
+    name: String,
+    /// Bounded by the budgets.
+    queue: mpsc::UnboundedSender<Envelope>,
+    budget: Arc<Budget>,
+    /// Of its log.
+    position: watch::Sender<u64>,
+    summary: Mutex<Option<String>>,
+    metrics: NetworkMetrics,
+    stop: CancellationToken,
+}
+
+impl Service {
+    pub fn new(store: Arc<dyn Store>, settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            settings,
+            metrics: Metrics::new(),
+            networks: RwLock::default(),
+            queues: Budget::new(settings.queue_bytes),
+            owners: TaskTracker::new(),
+            stop: CancellationToken::new(),
+            fatal: watch::Sender::default(),
+            ready: OnceLock::new(),
+        })
+    }
+
+    /// Loads every stored network and then defines these. Until then, requests are told to try again.
+    pub async fn start(self: &Arc<Self>, definitions: Vec<Definition>) -> Result<()> {
+        for name in self.store.networks().await? {
+            self.adopt(&name, usize::MAX)?;
+        }
+        let handles: Vec<_> = self.handles().values().cloned().collect();
+        // A network that fails to load says so itself, and stops the service only if the store is at fault.
+        join_all(handles.iter().map(|handle| self.refresh_summary(handle))).await;
+        if let Some(cause) = self.fatal.borrow().clone() {
+            return Err(Error::Failed(cause));
+        }
+        for definition in definitions {
+            let name = definition.name.clone();
+            match self.submit(&name, Request::Apply(Entry::Define(Box::new(definition)))).await {
+                Err(error) => return Err(Error::Failed(format!("network {name}: {error}"))),
+                Ok(_) => tracing::info!(network = name, "defined"),
+            }
+        }
+        self.owners.spawn(self.stop.clone().run_until_cancelled_owned(self.clone().expire_old_alarms()));
+        self.ready.get_or_init(|| ());
+        Ok(())
+    }
+
+    /// Lets each network finish its commit and write a snapshot.
+    pub async fn stop(&self) {
+        self.stop.cancel();
+        self.owners.close();
+        self.owners.wait().await;
+    }
+
+    /// Resolves, with the cause, if the store can no longer be trusted.
+    pub async fn failure(&self) -> String {
+        let mut fatal = self.fatal.subscribe();
+        fatal.wait_for(Option::is_some).await.ok().and_then(|cause| cause.clone()).unwrap_or_default()
+    }
+
+    pub async fn readiness(&self) -> Result<()> {
+        self.check_started()?;
+        Ok(self.store.head().await.map(drop)?)
+    }
+
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
+    }
+
+    /// Returns once whatever the request changed or saw is durable.
+    pub async fn call(self: &Arc<Self>, network: &str, request: Request) -> Result<Reply> {
+        self.check_started()?;
+        self.submit(network, request).await
+    }
+
+    async fn submit(self: &Arc<Self>, network: &str, request: Request) -> Result<Reply> {
+        if let Request::Await(seen) = request {
+            let mut position =
+                self.handles().get(network).ok_or_else(|| Error::no_network(network))?.position.subscribe();
+            let _ = timeout(AWAIT_TIME, position.wait_for(|&position| position != seen)).await;
+            return Ok(Reply::Position(*position.borrow()));
+        }
+        let answer = loop {
+            // Queued under the lock, so that an owner cannot leave with a request unseen.
+            if let Some(handle) = self.handles().get(network) {
+                break self.enqueue(handle, request)?;
+            }
+            if !request.creates() {
+                return Err(Error::no_network(network));
+            }
+            check_network_name(network).map_err(Error::Invalid)?;
+            self.adopt(network, self.settings.max_networks)?;
+        };
+        answer.await.map_err(|_| Error::stopping())?
+    }
+
+    /// The JSON summary of each network, by name.
+    pub async fn summaries(&self) -> Result<Vec<(String, String)>> {
+        self.check_started()?;
+        self.refresh_summaries().await;
+        let newest = |handle: &Arc<Handle>| Some((handle.name.clone(), handle.summary.lock().ok()?.clone()?));
+        Ok(self.handles().values().filter_map(newest).collect())
+    }
+
+    /// Brings the summaries and the gauges up to date, but waits for no slow network.
+    pub async fn refresh_summaries(&self) {
+        let handles: Vec<_> = self.handles().values().cloned().collect();
+        let _ = timeout(SUMMARY_WAIT, join_all(handles.iter().map(|handle| self.refresh_summary(handle)))).await;
+    }
+
+    async fn refresh_summary(&self, handle: &Handle) {
+        if let Ok(answer) = self.enqueue(handle, Request::Read(Query::Summary)) {
+            let _ = answer.await;
+        }
+    }
+
+    fn enqueue(&self, handle: &Handle, request: Request) -> Result<oneshot::Receiver<Result<Reply>>> {
+        let (bytes, mut leases) = (request.bytes(), [handle.budget.lease(), self.queues.lease()]);
+        if !leases.iter_mut().all(|lease| lease.grow(bytes)) {
+            return Err(Error::overloaded());
+        }
+        let (sender, answer) = oneshot::channel();
+        let reply = Replier(Some((sender, leases)));
+        let _ = handle.queue.send(Envelope { request, arrival: now(), queued: Instant::now(), reply });
+        Ok(answer)
+    }
+
+    /// Gives the network an owner here, unless it has one.
+    fn adopt(self: &Arc<Self>, name: &str, max_networks: usize) -> Result<()> {
+        let mut networks = self.networks.write().expect("nothing panics with it held");
+        if networks.contains_key(name) {
+            return Ok(());
+        }
+        if self.stop.is_cancelled() {
+            return Err(Error::stopping());
+        }
+        if networks.len() >= max_networks {
+            return Err(Error::Invalid(format!(
+                "cannot add {name:?}: the server has its limit of {max_networks} networks"
+            )));
+        }
+        let (sender, queue) = mpsc::unbounded_channel();
+        let handle = Arc::new(Handle {
+            name: name.into(),
+            queue: sender,
+            budget: Budget::new(self.settings.queue_bytes / QUEUE_SHARES),
+            position: watch::Sender::default(),
+            summary: Mutex::default(),
+            metrics: self.metrics.of(name),
+            stop: self.stop.child_token(),
+        });
+        networks.insert(name.into(), handle.clone());
+        self.owners.spawn(Owner::new(self.clone(), handle, queue).run());
+        Ok(())
+    }
+
+    /// Removes an owner if it is `idle` at a moment when nothing can be queued.
+    fn forget_if(&self, handle: &Handle, idle: impl FnOnce() -> bool) -> bool {
+        let mut networks = self.networks.write().expect("nothing panics with it held");
+        let idle = idle();
+        if idle {
+            networks.remove(&handle.name);
+            self.metrics.remove(&handle.metrics);
+        }
+        idle
+    }
+
+    fn handles(&self) -> RwLockReadGuard<'_, BTreeMap<String, Arc<Handle>>> {
+        self.networks.read().expect("nothing panics with it held")
+    }
+
+    fn count(&self) -> usize {
+        self.handles().len()
+    }
+
+    fn check_started(&self) -> Result<()> {
+        self.ready.get().copied().ok_or_else(|| Error::Unavailable("the server is starting: try again".into()))
+    }
+
+    /// Damage that shows later takes down only its own network.
+    fn stop_if_fatal(&self, network: &str, cause: &store::Error) {
+        let unreadable = matches!(cause, store::Error::Damaged(_) | store::Error::Newer(_));
+        if matches!(cause, store::Error::SyncFailed(_)) || unreadable && self.ready.get().is_none() {
+            self.fatal.send_replace(Some(format!("network {network}: {cause}")));
+        }
+    }
+
+    async fn expire_old_alarms(self: Arc<Self>) {
+        loop {
+            if let Err(error) = self.store.expire(now().minus(self.settings.keep_alarms)).await {
+                tracing::warn!(%error, "cannot forget old alarms");
+            }
+            sleep(EXPIRY_PERIOD.min(self.settings.keep_alarms)).await;
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! The task that owns one network. It takes the requests that are waiting, applies them, commits them
+//! together, and only then replies.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{MissedTickBehavior, interval};
+
+use super::budget::Lease;
+use super::durable::{Durable, Fault};
+use super::fold::Fold;
+use super::request::{Error, Query, Reply, Request, Result};
+use super::{Handle, Service};
+use crate::detector::Entry;
+use crate::observation::Time;
+use crate::store::now;
+
+/// How often silence is looked for.
+const TICK: Duration = Duration::from_secs(1);
+/// A group stops growing once it has taken this long, so that its first request is not kept waiting.
+const GROUP_TIME: Duration = Duration::from_millis(20);
+/// A request that has waited this long is refused: its sender is about to give up anyway.
+const MAX_WAIT: Duration = Duration::from_secs(10);
+/// After a fault, writes are refused for at least this long, because each failure costs a reload.
+const COOL_DOWN: Duration = Duration::from_secs(1);
+
+pub struct Envelope {
+    pub request: Request,
+    pub arrival: Time,
+    pub queued: Instant,
+    pub reply: Replier,
+}
+
+/// Holds the request's share of the queues until it is answered.
+#[derive(Default)]
+pub struct Replier(pub Option<(oneshot::Sender<Result<Reply>>, [Lease; 2])>);
+
+impl Replier {
+    fn send(self, reply: Result<Reply>) {
+        if let Some((sender, _leases)) = self.0 {
+            let _ = sender.send(reply);
+        }
+    }
+}
+
+pub struct Owner {
+    service: Arc<Service>,
+    handle: Arc<Handle>,
+    queue: mpsc::UnboundedReceiver<Envelope>,
+    waiting: VecDeque<Envelope>,
+    /// `None` before the first request and after a fault.
+    state: Option<Box<Durable>>,
+    load_time: Duration,
+    /// The last fault, and when to try again.
+    fault: Option<(Error, Instant)>,
+}
+
+impl Owner {
+    pub fn new(service: Arc<Service>, handle: Arc<Handle>, queue: mpsc::UnboundedReceiver<Envelope>) -> Self {
+        Self { service, handle, queue, waiting: VecDeque::new(), state: None, load_time: Duration::ZERO, fault: None }
+    }
+
+    pub async fn run(mut self) {
+        let mut ticks = interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                biased;
+                () = self.handle.stop.cancelled() => break,
+                _ = ticks.tick() => self.tick(),
+                () = std::future::ready(()), if !self.waiting.is_empty() => {}
+                Some(envelope) = self.queue.recv() => self.waiting.push_back(envelope),
+            }
+            self.take_queue();
+            self.serve().await;
+            let undefined = self.state.as_ref().is_some_and(|state| state.fold.detector.is_none());
+            if undefined && self.service.forget_if(&self.handle, || self.waiting.is_empty() && self.queue.is_empty()) {
+                return;
+            }
+        }
+        // Dropping the waiting requests answers them. A snapshot spares the next start a replay.
+        self.queue.close();
+        self.waiting.clear();
+        if let Some(state) = self.state.take()
+            && let Err(fault) = state.snapshot().await
+        {
+            tracing::warn!(network = self.handle.name, %fault, "cannot write a last snapshot");
+        }
+        self.service.forget_if(&self.handle, || true);
+    }
+
+    fn tick(&mut self) {
+        let now = now();
+        let request = match self.state.as_ref().map(|state| &state.fold.detector) {
+            Some(Some(detector)) if detector.needs_tick(now) => Request::Apply(Entry::Tick { now }),
+            // A network that is down comes back without waiting to be asked.
+            None if self.cooling_down().is_none() => Request::Read(Query::Summary),
+            _ => return,
+        };
+        // Behind the readings that have arrived, so that a backlog is not taken for silence.
+        self.take_queue();
+        self.waiting.push_back(Envelope { request, arrival: now, queued: Instant::now(), reply: Replier(None) });
+    }
+
+    fn take_queue(&mut self) {
+        self.waiting.extend(std::iter::from_fn(|| self.queue.try_recv().ok()));
+    }
+
+    fn cooling_down(&self) -> Option<Error> {
+        self.fault.as_ref().filter(|(_, until)| Instant::now() < *until).map(|(error, _)| error.clone())
+    }
+
+    async fn serve(&mut self) {
+        self.shed();
+        if self.waiting.is_empty() {
+            return;
+        }
+        let mut replies = Vec::new();
+        let committed = self.commit_group(&mut replies).await;
+        let refusal = committed.err().map(|fault| self.fail(&fault));
+        for (replier, reply) in replies {
+            replier.send(refusal.clone().map_or(reply, Err));
+        }
+        let networks = self.service.count();
+        if let Some(state) = self.state.take_if(|state| self.fault.is_none() && state.snapshot_is_due(networks)) {
+            self.state = state.snapshot().await.inspect_err(|fault| drop(self.fail(fault))).ok();
+        }
+    }
+
+    /// Refuses what has waited too long, and writes while cooling down.
+    fn shed(&mut self) {
+        let now = Instant::now();
+        while let Some(late) = self.waiting.pop_front_if(|oldest| now > oldest.queued + MAX_WAIT) {
+            late.reply.send(Err(Error::overloaded()));
+        }
+        if let Some(error) = self.cooling_down() {
+            for envelope in std::mem::take(&mut self.waiting) {
+                match envelope.request.writes() {
+                    true => envelope.reply.send(Err(error.clone())),
+                    false => self.waiting.push_back(envelope),
+                }
+            }
+        }
+    }
+
+    async fn commit_group(&mut self, replies: &mut Vec<(Replier, Result<Reply>)>) -> std::result::Result<(), Fault> {
+        let state = match self.state.take() {
+            Some(state) => state,
+            None => self.load().await?,
+        };
+        let (mut waiting, handle) = (std::mem::take(&mut self.waiting), self.handle.clone());
+        let (mut state, group) = state.work(move |fold| (apply_group(fold, &mut waiting, &handle), waiting)).await?;
+        let deleted;
+        ((*replies, deleted), self.waiting) = group;
+
+        let (commit, tally) = state.fold.take_commit();
+        if let Some(detector) = state.fold.detector.as_ref().filter(|_| deleted) {
+            state.log.erase(commit, detector.alarms_so_far()).await?;
+            state = self.load().await?;
+        } else if !commit.is_empty() {
+            let timer = self.service.metrics.commit_seconds.start_timer();
+            state.log.append(commit).await?;
+            timer.observe_duration();
+            if self.fault.take().is_some() {
+                tracing::info!(network = self.handle.name, "the network is taking readings again");
+                self.handle.metrics.up.set(1);
+            }
+        }
+        self.handle.metrics.add(&tally);
+        let position = state.log.position();
+        self.handle.position.send_if_modified(|old| std::mem::replace(old, position) != position);
+        self.state = Some(state);
+        Ok(())
+    }
+
+    async fn load(&mut self) -> std::result::Result<Box<Durable>, Fault> {
+        let started = Instant::now();
+        let state = Durable::load(&*self.service.store, &self.handle.name, self.service.settings.limits).await;
+        self.load_time = started.elapsed();
+        // Time spent loading is no sign of overload.
+        self.waiting.iter_mut().for_each(|envelope| envelope.queued += self.load_time);
+        state
+    }
+
+    /// Refuses all that is waiting too: a sender's later readings must not overtake those that it will retry.
+    fn fail(&mut self, fault: &Fault) -> Error {
+        let network = &self.handle.name;
+        if self.fault.is_none() {
+            tracing::error!(network, %fault, "the network will be reloaded from the store");
+        }
+        let error = match fault {
+            Fault::Store(error) => error.clone().into(),
+            Fault::Panic(_) => Error::Failed(format!("the network {network:?} failed: see the server's log")),
+        };
+        if let Fault::Store(cause) = fault {
+            self.service.stop_if_fatal(network, cause);
+        }
+        self.handle.metrics.up.set(0);
+        self.fault = Some((error.clone(), Instant::now() + COOL_DOWN.max(2 * self.load_time)));
+        self.waiting.drain(..).for_each(|envelope| envelope.reply.send(Err(error.clone())));
+        error
+    }
+}
+
+/// Applies requests from the front for a short while. A deletion ends the group, and is reported.
+fn apply_group(
+    fold: &mut Fold,
+    waiting: &mut VecDeque<Envelope>,
+    handle: &Handle,
+) -> (Vec<(Replier, Result<Reply>)>, bool) {
+    let (mut replies, mut deleted) = (Vec::with_capacity(waiting.len()), false);
+    let started = Instant::now();
+    let mut last = started;
+    while !deleted
+        && last < started + GROUP_TIME
+        && let Some(Envelope { request, arrival, reply, .. }) = waiting.pop_front()
+    {
+        let (writes, deletes) = (request.writes(), matches!(request, Request::Delete));
+        let outcome = fold.handle(request, arrival, handle);
+        deleted = deletes && outcome.is_ok();
+        replies.push((reply, outcome));
+        let before = std::mem::replace(&mut last, Instant::now());
+        if writes {
+            fold.replay_time += last - before;
+        }
+    }
+    (replies, deleted)
+}

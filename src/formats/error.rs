@@ -39,3 +39,14 @@ pub(super) fn suggestion<'a>(word: &str, choices: impl IntoIterator<Item = &'a s
     let best = scored.filter(|&(score, _)| score >= CLOSE).max_by(|a, b| a.0.total_cmp(&b.0));
     best.map_or_else(String::new, |(_, choice)| format!("; did you mean {}?", Quoted(choice)))
 }
+
+/// The first few names, each in quotes, and how many more there are.
+pub(super) fn listed(names: impl Iterator<Item = impl AsRef<str>>) -> String {
+    const SHOWN: usize = 8;
+    let mut names = names.fuse();
+    let shown: Vec<String> = names.by_ref().take(SHOWN).map(|name| Quoted(name.as_ref()).to_string()).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

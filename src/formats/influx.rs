@@ -64,6 +64,8 @@ pub(super) struct Parser<'a> {
     /// The line on which the current point starts, from 1.
     pub line: u64,
     pub position: usize,
+    /// Whether the text ended inside the current point's string.
+    pub is_in_string: bool,
     /// Line breaks inside the current point's strings.
     inner_lines: u64,
     text: &'a str,
@@ -83,13 +85,14 @@ impl<'a> Parser<'a> {
         batch.reserve(bytes / SHORT_LINE_BYTES + 1, bytes);
         let budget = Budget::for_body(text.len());
         let (tags, sorted_series) = Default::default();
-        Self { batch, line: 1, position: 0, inner_lines: 0, text, precision, budget, tags, sorted_series }
+        Self { batch, line: 1, position: 0, is_in_string: false, inner_lines: 0, text, precision, budget, tags, sorted_series }
     }
 
     /// Passes over blank lines and comments. False at the end.
     #[inline]
     pub fn find_point(&mut self) -> bool {
         self.line += std::mem::take(&mut self.inner_lines);
+        self.is_in_string = false;
         loop {
             match self.peek() {
                 Some(b'\n') => (self.position, self.line) = (self.position + 1, self.line + 1),
@@ -200,8 +203,9 @@ impl<'a> Parser<'a> {
         let escaped = |quote: &usize| rest[..*quote].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
         // A quote that nothing sensible follows opens a string on a later line, which is then still read.
         let closes = |&quote: &usize| matches!(rest.get(quote + 1), None | Some(b',' | b' ' | b'\n' | b'\r'));
-        let end = memchr::memchr_iter(b'"', rest).find(|quote| !escaped(quote)).filter(closes);
-        let end = end.ok_or_else(|| format!("the string in field {} has no closing quote", Quoted(key)))?;
+        let end = memchr::memchr_iter(b'"', rest).find(|quote| !escaped(quote));
+        self.is_in_string = end.is_none();
+        let end = end.filter(closes).ok_or_else(|| format!("the string in field {} has no closing quote", Quoted(key)))?;
         self.inner_lines += memchr::memchr_iter(b'\n', &rest[..end]).count() as u64;
         self.position += end + 1;
         Ok(())

@@ -4,6 +4,7 @@
 //! becomes a rejection in the batch, beside the good ones. An [`Error`] means that nothing can be taken.
 
 mod error;
+pub mod file;
 pub mod influx;
 pub mod json;
 mod limits;
@@ -13,6 +14,7 @@ pub mod proto;
 pub mod protobuf;
 pub mod remote_write;
 mod stamp;
+mod table;
 #[cfg(test)]
 mod testing;
 

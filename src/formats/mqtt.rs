@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::json::lexer::{Lexer, Token};
 use super::limits::{Budget, check_name};
+use super::numbers::switch;
 use super::{Error, json};
 use crate::observation::{Batch, Stamp};
 
@@ -19,7 +20,7 @@ pub fn parse(topic: &str, payload: &[u8]) -> Result<Batch, Error> {
     let mut device = Device { batch: Batch::default(), name: topic.to_owned(), node: None };
     let budget = Budget::for_body(payload.len());
     match payload.trim_ascii() {
-        [b'{' | b'[', ..] if is_observation(json::utf8(payload)?) => return json::parse(payload),
+        [b'{' | b'[', ..] if json::has_readings(json::utf8(payload)?) => return json::parse(payload),
         [b'{', ..] => {
             let mut lexer = Lexer::new(json::utf8(payload)?);
             device.node = Some(topic.into());
@@ -39,25 +40,6 @@ pub fn parse(topic: &str, payload: &[u8]) -> Result<Batch, Error> {
         device.batch.finish(Stamp::default());
     }
     Ok(device.batch)
-}
-
-/// Whether the first object in `text` has an object of readings.
-pub(super) fn is_observation(text: &str) -> bool {
-    let (mut lexer, mut found) = (Lexer::new(text), false);
-    lexer.eat(b'[');
-    if lexer.peek() == Some(b'{') {
-        // Whoever reads it next reports broken JSON.
-        _ = lexer.object(|lexer, key| {
-            found |= key == "readings" && lexer.peek() == Some(b'{');
-            lexer.skip().map(drop)
-        });
-    }
-    found
-}
-
-fn switch(text: &str) -> Option<f64> {
-    let words = [("on", 1.0), ("off", 0.0), ("true", 1.0), ("false", 0.0)];
-    words.into_iter().find(|(word, _)| text.eq_ignore_ascii_case(word)).map(|(_, value)| value)
 }
 
 struct Device {

@@ -1,4 +1,4 @@
-//! Whole numbers and numeric times, read exactly.
+//! Whole numbers, switches and numeric times, read exactly.
 
 use crate::observation::Time;
 
@@ -61,6 +61,12 @@ pub(super) fn decimal_time(text: &str, unit_nanos: i64) -> Option<Time> {
     };
     let nanos = i64::try_from(whole?).ok()?.checked_mul(unit_nanos)?.checked_add(part)?;
     Some(Time(if unsigned.len() < text.len() { -nanos } else { nanos }))
+}
+
+/// A word that stands for 1 or 0.
+pub(super) fn switch(text: &str) -> Option<f64> {
+    let words = [("on", 1.0), ("off", 0.0), ("true", 1.0), ("false", 0.0)];
+    words.into_iter().find(|(word, _)| text.eq_ignore_ascii_case(word)).map(|(_, value)| value)
 }
 
 #[cfg(test)]

@@ -196,7 +196,29 @@ impl Batch {
     }
 
     pub fn observations(&self) -> impl ExactSizeIterator<Item = (&Stamp, &[Reading])> {
-        (0..self.stamps.len()).map(|i| (&self.stamps[i].0, &self.readings[span(i, |i| self.stamps[i].1)]))
+        (0..self.stamps.len()).map(|i| self.observation(i))
+    }
+
+    #[inline]
+    pub fn observation(&self, index: usize) -> (&Stamp, &[Reading]) {
+        (&self.stamps[index].0, &self.readings[span(index, |i| self.stamps[i].1)])
+    }
+
+    /// Copies some of another batch's observations, with their rejections and the nodes of their names.
+    pub fn append(&mut self, other: &Self, observations: Range<usize>) {
+        for index in observations {
+            let (stamp, readings) = other.observation(index);
+            for reading in readings {
+                let name = self.add_name(other.name(reading.name));
+                find(&other.placed, reading.name).into_iter().for_each(|node| self.place(name, node));
+                self.push(name, reading.value);
+            }
+            let rejected = &other.rejected[other.rejected.partition_point(|r| r.observation < index)..];
+            for rejection in rejected.iter().take_while(|rejection| rejection.observation == index) {
+                self.reject(rejection.sensor.as_deref(), rejection.reason.clone());
+            }
+            self.finish(stamp.clone());
+        }
     }
 
     pub fn readings(&self) -> &[Reading] {

@@ -36,6 +36,20 @@ pub fn parse(body: &[u8]) -> Result<Batch, Error> {
     Ok(parser.builder.batch)
 }
 
+/// Whether the first object in `text` has an object of readings.
+pub(super) fn has_readings(text: &str) -> bool {
+    let (mut lexer, mut found) = (Lexer::new(text), false);
+    lexer.eat(b'[');
+    if lexer.peek() == Some(b'{') {
+        // Whoever reads it next reports broken JSON.
+        _ = lexer.object(|lexer, key| {
+            found |= key == "readings" && lexer.peek() == Some(b'{');
+            lexer.skip().map(drop)
+        });
+    }
+    found
+}
+
 pub(super) fn utf8(body: &[u8]) -> Result<&str, Error> {
     str::from_utf8(body).map_err(|error| Error::Line {
         line: 1 + memchr::memchr_iter(b'\n', &body[..error.valid_up_to()]).count() as u64,
@@ -44,7 +58,7 @@ pub(super) fn utf8(body: &[u8]) -> Result<&str, Error> {
 }
 
 /// Seconds since 1970, or RFC 3339.
-pub(super) fn strict_time(text: &str) -> Result<Time, String> {
+fn strict_time(text: &str) -> Result<Time, String> {
     if let Some(time) = decimal_time(text, SECOND) {
         return Ok(time);
     }

@@ -1,0 +1,213 @@
+//! Recorded files and pipes: tables, JSON and line protocol, read in bounded memory.
+
+mod options;
+mod reader;
+mod records;
+mod source;
+mod stream;
+#[cfg(test)]
+pub(super) mod tests;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashSet};
+use std::ops::{Range, RangeInclusive};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use options::{Declared, Options};
+use reader::Reader;
+pub(super) use source::{Source, Text};
+
+use super::error::Quoted;
+pub use super::table::{DateOrder, DecimalMark, parse_time};
+use super::{Error, table};
+use crate::observation::{Batch, Stamp, Time, When};
+
+/// Enough to make the cost of a chunk small, and few enough to stay in cache.
+pub(super) const CHUNK_READINGS: usize = 8192;
+
+/// Hears how the reading goes.
+pub trait Listener: Send + Sync {
+    /// Something was skipped or assumed.
+    fn note(&self, note: &str);
+    /// There are this many more bytes to read.
+    fn expect(&self, _bytes: u64) {}
+    fn advance(&self, _bytes: u64) {}
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{file}: {error}")]
+pub struct FileError {
+    pub file: String,
+    pub error: Error,
+}
+
+/// Where an observation stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// An index into the paths that were opened.
+    pub file: usize,
+    pub line: u64,
+}
+
+/// Some observations, with the place of each.
+#[derive(Debug, Default)]
+pub struct Chunk {
+    pub batch: Batch,
+    pub places: Vec<Place>,
+}
+
+impl Chunk {
+    fn new(batch: Batch, lines: Vec<u64>) -> Self {
+        Self { batch, places: lines.into_iter().map(|line| Place { file: 0, line }).collect() }
+    }
+
+    pub(super) fn finish(&mut self, stamp: Stamp, line: u64) {
+        self.batch.finish(stamp);
+        self.places.push(Place { file: 0, line });
+    }
+
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+
+    /// A copy of some of its observations.
+    pub fn part(&self, range: Range<usize>) -> Self {
+        let mut part = Self { batch: Batch::new(self.batch.naming), places: Vec::new() };
+        part.append(self, range);
+        part
+    }
+
+    fn append(&mut self, other: &Self, range: Range<usize>) {
+        self.places.extend(&other.places[range.clone()]);
+        self.batch.append(&other.batch, range);
+    }
+
+    /// `None` if the observation has no time of its own.
+    pub fn time(&self, observation: usize) -> Option<Time> {
+        if let When::At(time) = self.batch.observation(observation).0.when { Some(time) } else { None }
+    }
+}
+
+/// Several files as one stream. Each keeps its own order, and the one with the earliest next time goes first.
+pub struct Files {
+    files: Vec<Open>,
+    /// Each unfinished file's next time, and its index.
+    heads: BinaryHeap<Reverse<(Option<Time>, usize)>>,
+    /// A file whose chunk is used up. It is read again only when more is wanted, since a pipe may make that wait.
+    drained: Option<usize>,
+    options: Options,
+    listener: Arc<dyn Listener>,
+    has_checked_overlap: bool,
+}
+
+struct Open {
+    name: String,
+    reader: Option<Reader>,
+    chunk: Chunk,
+    /// The first observation of the chunk that has not been passed on.
+    next: usize,
+}
+
+impl Files {
+    /// `-` is standard input.
+    pub fn open(paths: &[PathBuf], options: Options, listener: Arc<dyn Listener>) -> Result<Self, FileError> {
+        let (files, heads) = Default::default();
+        let mut all = Self { files, heads, drained: None, options, listener, has_checked_overlap: false };
+        for (index, path) in paths.iter().enumerate() {
+            let source = Source::open(path, &all.listener).map_err(Error::from);
+            let (reader, name) = (source.and_then(|source| Reader::open(source, &mut all.options)), Source::name_of(path));
+            let reader = reader.map_err(|error| FileError { file: name.clone(), error })?;
+            all.files.push(Open { name, reader: Some(reader), chunk: Chunk::default(), next: 0 });
+            all.refill(index)?;
+        }
+        Ok(all)
+    }
+
+    /// The options, with the order of dates that the files turned out to have.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    fn refill(&mut self, index: usize) -> Result<(), FileError> {
+        let file = &mut self.files[index];
+        let chunk = file.reader.as_mut().map_or(Ok(None), Reader::next);
+        (file.chunk, file.next) = (chunk.map_err(|error| FileError { file: file.name.clone(), error })?.unwrap_or_default(), 0);
+        file.chunk.places.iter_mut().for_each(|place| place.file = index);
+        match file.chunk.is_empty() {
+            true => file.reader = None,
+            false => self.heads.push(Reverse((file.chunk.time(0), index))),
+        }
+        Ok(())
+    }
+
+    fn next_chunk(&mut self) -> Result<Option<Chunk>, FileError> {
+        let mut merged = Chunk::default();
+        while merged.batch.readings().len() < CHUNK_READINGS {
+            self.drained.take().map(|index| self.refill(index)).transpose()?;
+            let Some(&Reverse((_, index))) = self.heads.peek() else { break };
+            let naming = self.files[index].chunk.batch.naming;
+            if merged.batch.naming != naming && !merged.is_empty() {
+                break;
+            }
+            self.heads.pop();
+            let (file, rival) = (&mut self.files[index], self.heads.peek().map(|&Reverse(head)| head));
+            let is_later = |&i: &usize| rival.is_some_and(|rival| (file.chunk.time(i), index) > rival);
+            let end = (file.next..file.chunk.len()).find(is_later).unwrap_or(file.chunk.len());
+            if end == file.chunk.len() {
+                self.drained = Some(index);
+                if file.next == 0 && merged.is_empty() {
+                    return Ok(Some(std::mem::take(&mut file.chunk)));
+                }
+            } else {
+                self.heads.push(Reverse((file.chunk.time(end), index)));
+            }
+            merged.batch.naming = naming;
+            merged.append(&file.chunk, std::mem::replace(&mut file.next, end)..end);
+            if let (None, Some((_, other))) = (self.drained, rival) {
+                self.check_overlap(index, other);
+            }
+        }
+        Ok(Some(merged).filter(|merged| !merged.is_empty()))
+    }
+
+    /// Two recordings of different things under one name would be read as one wild sensor.
+    fn check_overlap(&mut self, a: usize, b: usize) {
+        if std::mem::replace(&mut self.has_checked_overlap, true) {
+            return;
+        }
+        let (a, b) = (&self.files[a], &self.files[b]);
+        let names: HashSet<&str> = a.chunk.batch.names().collect();
+        if let Some(shared) = b.chunk.batch.names().find(|name| names.contains(name)) {
+            let (a, b, shared) = (&a.name, &b.name, Quoted(shared));
+            self.listener.note(&format!("{a} and {b} overlap in time, and {shared} in both is taken as one sensor"));
+        }
+    }
+}
+
+impl Iterator for Files {
+    type Item = Result<Chunk, FileError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_chunk().transpose()
+    }
+}
+
+/// What messages call the file.
+pub fn name_of(path: &Path) -> String {
+    Source::name_of(path)
+}
+
+/// Reads a table with a start and an end in each row.
+pub fn read_intervals(path: &Path, options: &Options, listener: &Arc<dyn Listener>) -> Result<Vec<RangeInclusive<Time>>, FileError> {
+    let read = || {
+        let mut source = Source::open(path, listener)?;
+        source.store(false)?;
+        table::read_intervals(&source, options)
+    };
+    read().map_err(|error| FileError { file: name_of(path), error })
+}

@@ -1,0 +1,66 @@
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use jiff::tz::TimeZone;
+
+use super::{DateOrder, DecimalMark};
+
+/// What settles the things that a file leaves open. The defaults leave them to the file.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// For dates that name no zone. By default UTC.
+    pub timezone: Option<TimeZone>,
+    pub date_order: Option<DateOrder>,
+    /// Used if a file's own dates do not show their order: that of the files before it.
+    pub likely_date_order: Option<DateOrder>,
+    pub decimal: Option<DecimalMark>,
+    pub time_column: Option<String>,
+    /// The only columns to read. A column of text among them names the sensors.
+    pub columns: Vec<String>,
+    /// The time, in seconds, of the first row of a table that has no times.
+    pub first_row_number: i64,
+    pub network: Option<Arc<Declared>>,
+    /// Whether a slow pipe's rows are wanted as they come. Otherwise a table is read to its end first.
+    pub is_live: bool,
+}
+
+/// The sensors of the network that a table is read for.
+#[derive(Debug)]
+pub struct Declared {
+    names: HashSet<String>,
+    /// `None` where two names differ only in case.
+    by_lower_case: HashMap<String, Option<String>>,
+    discovers: bool,
+}
+
+impl Declared {
+    pub fn new<'a>(sensors: impl IntoIterator<Item = &'a str>, discovers: bool) -> Self {
+        let names: HashSet<String> = sensors.into_iter().map(str::to_owned).collect();
+        let mut by_lower_case = HashMap::default();
+        for name in &names {
+            by_lower_case.entry(name.to_lowercase()).and_modify(|twin| *twin = None).or_insert_with(|| Some(name.clone()));
+        }
+        Self { names, by_lower_case, discovers }
+    }
+
+    /// Where other names would be skipped, one that differs only in case is meant.
+    fn find(&self, name: &str) -> Option<&str> {
+        let loosely = || self.by_lower_case.get(&name.to_lowercase()).filter(|_| !self.discovers)?.as_ref();
+        self.names.get(name).or_else(loosely).map(String::as_str)
+    }
+}
+
+impl Options {
+    pub(in crate::formats) fn discovers(&self) -> bool {
+        self.network.as_ref().is_none_or(|network| network.discovers)
+    }
+
+    pub(in crate::formats) fn is_declared(&self, name: &str) -> bool {
+        self.network.as_ref().is_some_and(|network| network.find(name).is_some())
+    }
+
+    /// The sensor that a name in a table stands for, if the network takes it.
+    pub(in crate::formats) fn sensor_for<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        self.network.as_ref().and_then(|network| network.find(name)).or(self.discovers().then_some(name))
+    }
+}

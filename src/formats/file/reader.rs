@@ -1,0 +1,91 @@
+//! One file of any format.
+
+use super::source::Source;
+use super::stream::Stream;
+use super::{Chunk, Options, records};
+use crate::formats::influx::{self, Precision};
+use crate::formats::table::Table;
+use crate::formats::{Error, json};
+
+pub enum Reader {
+    Json(Stream, Options),
+    LineProtocol(Stream),
+    Table(Box<Table>),
+}
+
+impl Reader {
+    /// The format is told by the text, not by the file's name.
+    pub fn open(mut source: Source, options: &mut Options) -> Result<Self, Error> {
+        let start = source.start(|text| {
+            let text = after_comments(text);
+            text.contains(if is_json(text) { '}' } else { '\n' })
+        })?;
+        let start = after_comments(&start);
+        if start.is_empty() {
+            return Err(Error::Malformed("there is no data in it".into()));
+        }
+        if start.contains('\0') && start.contains(['\u{fffd}', '\u{3}']) || start.matches('\0').count() > start.len() / 4 {
+            return Err(Error::Malformed("this is not text; save it as CSV, in UTF-8".into()));
+        }
+        let stream = match (is_json(start), json::has_readings(start)) {
+            (true, true) => Self::Json(Stream::new(source.read()?), options.clone()),
+            (true, false) if options.is_live && source.is_endless()? => {
+                let cause = r#"JSON from a pipe that stays open must be observations, as in {"readings": {"flow": 12.1}}"#;
+                return Err(Error::Malformed(cause.into()));
+            }
+            (true, false) => return Self::table(records::as_table(source)?, options),
+            _ if is_line_protocol(start) => Self::LineProtocol(Stream::new(source.read()?)),
+            _ => return Self::table(source, options),
+        };
+        if options.time_column.is_some() || !options.columns.is_empty() {
+            return Err(Error::Malformed("--time-column and --columns are for tables, and this holds observations".into()));
+        }
+        Ok(stream)
+    }
+
+    fn table(mut source: Source, options: &mut Options) -> Result<Self, Error> {
+        source.store(options.is_live)?;
+        while source.is_live() && !Table::has_data(&source) {
+            source.store(true)?;
+        }
+        Ok(Self::Table(Box::new(Table::open(source, options)?)))
+    }
+
+    /// The next chunk that holds an observation.
+    pub fn next(&mut self) -> Result<Option<Chunk>, Error> {
+        loop {
+            let chunk = match self {
+                Self::Json(stream, options) => stream.json(options),
+                Self::LineProtocol(stream) => stream.line_protocol(),
+                Self::Table(table) => table.next(),
+            };
+            if !matches!(&chunk, Ok(Some(chunk)) if chunk.is_empty()) {
+                return chunk;
+            }
+        }
+    }
+}
+
+fn after_comments(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{1e}');
+        if !["#", "//", "```"].iter().any(|mark| text.starts_with(mark)) {
+            return text;
+        }
+        text = text.split_once(['\n', '\r']).map_or("", |(_, rest)| rest);
+    }
+}
+
+/// A table's title may start with a bracket too, as in `[Header]`.
+fn is_json(text: &str) -> bool {
+    let inside = text.strip_prefix('[').map(str::trim_start);
+    inside.unwrap_or(text).starts_with('{') || inside.is_some_and(|rest| rest.is_empty() || rest.starts_with(']'))
+}
+
+/// A title such as `Sample rate=100` is line protocol too, so most lines must be.
+fn is_line_protocol(text: &str) -> bool {
+    const LINES_JUDGED: usize = 50;
+    let length = text.split_inclusive('\n').take(LINES_JUDGED).map(str::len).sum();
+    let batch = influx::parse(&text.as_bytes()[..length], Precision::BY_SIZE);
+    batch.is_ok_and(|batch| 2 * batch.rejected.len() <= batch.observations().len() && !batch.readings().is_empty())
+}

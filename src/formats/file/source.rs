@@ -1,0 +1,210 @@
+//! Files and pipes as text.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::Listener;
+
+pub(super) const BLOCK_BYTES: usize = 256 << 10;
+/// A pipe that takes longer than this over one block is being written as things happen.
+const SLOW_BLOCK: Duration = Duration::from_millis(500);
+/// And so, it must be assumed, is one that goes on for this long.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
+/// Valid UTF-8.
+pub type Text = Box<dyn Read + Send>;
+
+fn decode(bytes: impl Read + Send + 'static) -> io::Result<Text> {
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
+    Ok(Box::new(decoder.build_with_buffer(bytes, vec![0; BLOCK_BYTES])?))
+}
+
+/// A file, or a pipe with what has been read of it so far.
+pub struct Source {
+    pub name: String,
+    /// The text's start, or all of it. For a pipe this is a temporary file.
+    stored: Option<File>,
+    pipe: Option<Pipe>,
+    is_gzip: bool,
+    is_live: bool,
+    listener: Arc<dyn Listener>,
+}
+
+impl Source {
+    /// `-` is standard input.
+    pub fn open(path: &Path, listener: &Arc<dyn Listener>) -> io::Result<Self> {
+        let is_gzip = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+        let (name, listener) = (Self::name_of(path), Arc::clone(listener));
+        let mut source = Self { name, stored: None, pipe: None, is_gzip, is_live: false, listener };
+        if path == "-" {
+            source.pipe = Some(Pipe::new(io::stdin()));
+            return Ok(source);
+        }
+        let file = File::open(path)?;
+        match file.metadata()? {
+            about if about.is_file() => {
+                source.listener.expect(about.len());
+                source.stored = Some(file);
+            }
+            _ => source.pipe = Some(Pipe::new(file)),
+        }
+        Ok(source)
+    }
+
+    pub fn name_of(path: &Path) -> String {
+        if path == "-" { "standard input".into() } else { path.display().to_string() }
+    }
+
+    /// The same source with other text, which is whole.
+    pub(super) fn replaced(self, file: File) -> io::Result<Self> {
+        self.listener.expect(file.metadata()?.len());
+        Ok(Self { stored: Some(file), pipe: None, is_gzip: false, is_live: false, ..self })
+    }
+
+    pub fn note(&self, note: String) {
+        self.listener.note(&format!("{}: {note}", self.name));
+    }
+
+    /// Whether rows are still arriving, so that only the first could be studied.
+    pub fn is_live(&self) -> bool {
+        self.is_live
+    }
+
+    /// Whether it is a pipe that shows no sign of ending.
+    pub(super) fn is_endless(&mut self) -> io::Result<bool> {
+        self.store(true).map(|()| self.is_live)
+    }
+
+    /// The start of the text: a block of it, or from a pipe as little as satisfies `is_enough`.
+    pub(super) fn start(&mut self, is_enough: impl Fn(&str) -> bool) -> io::Result<String> {
+        let Some(pipe) = &mut self.pipe else {
+            let mut start = Vec::new();
+            self.peek()?.take(BLOCK_BYTES as u64).read_to_end(&mut start)?;
+            return Ok(String::from_utf8_lossy(&start).into_owned());
+        };
+        while pipe.held.get_ref().len() < BLOCK_BYTES && !is_enough(&String::from_utf8_lossy(pipe.held.get_ref())) {
+            let Ok(block) = pipe.blocks.recv() else { break };
+            pipe.held.get_mut().append(&mut block?);
+        }
+        Ok(String::from_utf8_lossy(pipe.held.get_ref()).into_owned())
+    }
+
+    /// Stores a pipe, so that it can be read more than once. If `may_be_live` and it is slow, stops after a whole line,
+    /// and can be called again for more.
+    pub(super) fn store(&mut self, may_be_live: bool) -> io::Result<()> {
+        let Some(pipe) = &mut self.pipe else { return Ok(()) };
+        let file = match &mut self.stored {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile()?),
+        };
+        file.seek(io::SeekFrom::End(0))?;
+        let held = pipe.held.get_mut();
+        let (started, mut block_started, mut fresh, mut has_line) = (Instant::now(), Instant::now(), 0, false);
+        self.is_live = loop {
+            if let Some(end) = memchr::memrchr2(b'\n', b'\r', held).or((held.len() > BLOCK_BYTES).then(|| held.len() - 1)) {
+                file.write_all(held.drain(..=end).as_slice())?;
+                (fresh, has_line) = (fresh + end, true);
+            }
+            if fresh >= BLOCK_BYTES {
+                (block_started, fresh) = (Instant::now(), 0);
+            }
+            if may_be_live && has_line && (block_started.elapsed() >= SLOW_BLOCK || started.elapsed() >= LONGEST_WAIT) {
+                break true;
+            }
+            match pipe.blocks.recv_timeout(SLOW_BLOCK / 5) {
+                Ok(block) => held.append(&mut block?),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => break false,
+            }
+        };
+        if !self.is_live {
+            file.write_all(held)?;
+            self.listener.expect(file.metadata()?.len());
+            self.pipe = None;
+        }
+        Ok(())
+    }
+
+    /// What is stored, for a look at its start. One reading must end before the next begins.
+    pub fn peek(&self) -> io::Result<Text> {
+        self.stored_text(None)
+    }
+
+    /// What is stored, for a pass that shows as progress.
+    pub fn survey(&self) -> io::Result<Text> {
+        let Some(file) = self.stored.as_ref().filter(|_| !self.is_live) else { return self.peek() };
+        self.listener.expect(file.metadata()?.len());
+        self.stored_text(Some(&self.listener))
+    }
+
+    /// All of it, for the last time.
+    pub fn read(&mut self) -> io::Result<Text> {
+        let stored = self.stored_text(self.pipe.is_none().then_some(&self.listener))?;
+        self.stored = None;
+        Ok(match self.pipe.take() {
+            Some(pipe) => Box::new(stored.chain(pipe)),
+            None => stored,
+        })
+    }
+
+    fn stored_text(&self, listener: Option<&Arc<dyn Listener>>) -> io::Result<Text> {
+        let Some(file) = &self.stored else { return Ok(Box::new(io::empty())) };
+        let mut file = Metered { file: Some(file.try_clone()?), listener: listener.cloned() };
+        file.file.as_mut().map(File::rewind).transpose()?;
+        if self.is_gzip { decode(flate2::read::MultiGzDecoder::new(file)) } else { decode(file) }
+    }
+}
+
+/// Reports progress, and closes the file at its end so that a thousand small ones can be read together.
+struct Metered {
+    file: Option<File>,
+    listener: Option<Arc<dyn Listener>>,
+}
+
+impl Read for Metered {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.file.as_mut().map_or(Ok(0), |file| file.read(buffer))?;
+        self.file.take_if(|_| length == 0);
+        self.listener.iter().for_each(|listener| listener.advance(length as u64));
+        Ok(length)
+    }
+}
+
+/// Text read on a thread of its own, so that one can stop waiting for it.
+struct Pipe {
+    blocks: Receiver<io::Result<Vec<u8>>>,
+    held: io::Cursor<Vec<u8>>,
+}
+
+impl Pipe {
+    fn new(bytes: impl Read + Send + 'static) -> Self {
+        let (sender, blocks) = mpsc::sync_channel(4);
+        std::thread::spawn(move || {
+            let pump = || {
+                let (mut text, mut block) = (decode(bytes)?, vec![0; BLOCK_BYTES]);
+                while let length @ 1.. = text.read(&mut block)?
+                    && sender.send(Ok(block[..length].to_vec())).is_ok()
+                {}
+                Ok(())
+            };
+            _ = pump().map_err(|error| sender.send(Err(error)));
+        });
+        Self { blocks, held: io::Cursor::default() }
+    }
+}
+
+impl Read for Pipe {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.held.position() == self.held.get_ref().len() as u64 {
+            self.held = io::Cursor::new(self.blocks.recv().unwrap_or(Ok(Vec::new()))?);
+        }
+        self.held.read(buffer)
+    }
+}

@@ -1,0 +1,329 @@
+//! Dates and times of day, in any of the usual spellings.
+//!
+//! One scanner serves them all, where a list of `strptime` patterns would need every combination of separator,
+//! month name, clock and zone. jiff does the calendar.
+
+use jiff::civil::Date;
+
+use crate::formats::numbers::{SECOND, leading_digits};
+
+pub const HOUR: i64 = 3600 * SECOND;
+pub const DAY: i64 = 24 * HOUR;
+
+/// What `01/02/03` means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum DateOrder {
+    /// Day first: 31/01/2026
+    Dmy,
+    /// Month first: 01/31/2026
+    Mdy,
+    /// Year first, in two digits: 26/01/31
+    Ymd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Day {
+    Known(Date),
+    /// Three numbers, whose order the rest of the file must show.
+    Open { numbers: [u16; 3], dotted: bool },
+}
+
+impl Day {
+    pub fn resolve(self, order: DateOrder) -> Option<Date> {
+        match (self, order) {
+            (Self::Known(date), _) => Some(date),
+            (Self::Open { numbers: [d, m, y], .. }, DateOrder::Dmy)
+            | (Self::Open { numbers: [m, d, y], .. }, DateOrder::Mdy)
+            | (Self::Open { numbers: [y, m, d], .. }, DateOrder::Ymd) => date(y, m, d),
+        }
+    }
+}
+
+/// Two-digit years are 1969 to 2068, as in POSIX.
+fn date(year: u16, month: u16, day: u16) -> Option<Date> {
+    let century = match year {
+        0..69 => 2000,
+        69..100 => 1900,
+        _ => 0,
+    };
+    Date::new((year + century).try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Zone {
+    /// Seconds east of UTC.
+    Offset(i32),
+    /// An abbreviation that several zones share, such as `CST`.
+    Unclear,
+}
+
+/// A date, a time of day or both, as a cell has them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Written {
+    pub day: Option<Day>,
+    /// Nanoseconds after midnight. With no day, it may be any length of time.
+    pub clock: Option<i64>,
+    pub zone: Option<Zone>,
+}
+
+impl Written {
+    /// Of a range such as `10:00 - 10:15`, the start.
+    pub fn read(text: &str) -> Option<Self> {
+        let mut scanner = Scanner { rest: text.as_bytes(), ..Scanner::default() };
+        scanner.scan()?;
+        let day = if scanner.count == 0 && scanner.month.is_none() { None } else { Some(scanner.day()?) };
+        let Scanner { clock, zone, .. } = scanner;
+        let fits = if day.is_some() { clock.is_none_or(|clock| clock <= DAY) } else { clock.is_some() };
+        fits.then_some(Self { day, clock, zone })
+    }
+}
+
+/// The zone that is the whole of `text`: `UTC`, `CEST`, `+01:00`, `GMT-5`.
+pub fn zone(text: &str) -> Option<Zone> {
+    let mut scanner = Scanner { rest: text.as_bytes(), clock: Some(0), ..Scanner::default() };
+    scanner.scan().and(scanner.zone).filter(|_| scanner.count == 0)
+}
+
+#[derive(Default)]
+struct Scanner<'a> {
+    rest: &'a [u8],
+    /// The date's numbers, each with how many digits it had.
+    numbers: [(u16, usize); 3],
+    count: usize,
+    month: Option<u16>,
+    dotted: bool,
+    clock: Option<i64>,
+    zone: Option<Zone>,
+}
+
+impl Scanner<'_> {
+    fn scan(&mut self) -> Option<()> {
+        let mut before = b' ';
+        while let Some(&byte) = self.rest.first() {
+            match byte {
+                b'0'..=b'9' => self.number(before)?,
+                b'A'..=b'Z' | b'a'..=b'z' | 0x80.. => self.word()?,
+                // What follows is the end of a range, or the zone again by name.
+                b'-' if self.clock.is_some() && self.rest.get(1) == Some(&b' ') => break,
+                b'[' | b'(' if self.zone.is_some() => break,
+                b'+' | b'-' if self.clock.is_some() && (self.has_date() || self.count == 0) => self.offset()?,
+                b' ' | b'/' | b'-' | b'.' | b',' | b'_' | b':' | b'(' | b')' | b'[' | b']' | b'\'' => self.skip(1),
+                _ => return None,
+            }
+            self.dotted |= byte == b'.' && self.count == 1;
+            before = byte;
+        }
+        Some(())
+    }
+
+    fn has_date(&self) -> bool {
+        self.count + usize::from(self.month.is_some()) == 3
+    }
+
+    fn skip(&mut self, bytes: usize) {
+        self.rest = &self.rest[bytes..];
+    }
+
+    fn digits(&mut self) -> Option<(i64, usize)> {
+        let (value, digits) = leading_digits(self.rest);
+        self.skip(digits);
+        Some((value?.try_into().ok()?, digits))
+    }
+
+    /// The digits after one of these separators, if that is what comes next.
+    fn part(&mut self, separators: &[u8]) -> Option<(i64, usize)> {
+        let [separator, b'0'..=b'9', ..] = self.rest else { return None };
+        separators.contains(separator).then(|| self.skip(1))?;
+        self.digits()
+    }
+
+    fn number(&mut self, before: u8) -> Option<()> {
+        let (value, digits) = self.digits()?;
+        let starts_clock = self.rest.first() == Some(&b':') && (digits <= 2 || self.count == 0 && digits <= 5);
+        if self.has_date() || starts_clock {
+            // An address such as 10.1.12.5 is no date and hour.
+            return if self.clock.is_none() && before != b'.' { self.time_of_day(value, digits) } else { None };
+        }
+        if self.count == 0 && matches!(digits, 8 | 10 | 12 | 14) {
+            let scale = 10i64.pow(digits as u32 - 8);
+            let day = value / scale;
+            self.numbers = [((day / 10_000) as u16, 4), ((day / 100 % 100) as u16, 2), ((day % 100) as u16, 2)];
+            self.count = 3;
+            return if digits > 8 { self.time_of_day(value % scale, digits - 8) } else { Some(()) };
+        }
+        *self.numbers.get_mut(self.count)? = (matches!(digits, 1 | 2 | 4).then_some(value as u16)?, digits);
+        self.count += 1;
+        Some(())
+    }
+
+    fn time_of_day(&mut self, first: i64, digits: usize) -> Option<()> {
+        let separator = self.rest.first().copied().filter(|byte| b":.-h_".contains(byte));
+        let (hours, minutes, seconds) = match (separator.and_then(|s| self.part(&[s]).filter(|_| digits <= 5)), digits) {
+            (Some((minutes, _)), _) => (first, minutes, self.part(&[separator?]).map(|(seconds, _)| seconds)),
+            (None, 1 | 2) => (first, 0, None),
+            (None, 3 | 4) => (first / 100, first % 100, None),
+            (None, 5 | 6) => (first / 10_000, first / 100 % 100, Some(first % 100)),
+            _ => return None,
+        };
+        let nanos = match seconds.and_then(|_| self.part(b".,:")) {
+            Some((fraction, digits @ ..=9)) => fraction * 10i64.pow(9 - digits as u32),
+            Some((fraction, digits)) => fraction / 10i64.checked_pow(digits as u32 - 9)?,
+            None => 0,
+        };
+        let seconds = seconds.unwrap_or(0);
+        (minutes < 60 && seconds <= 60).then(|| self.clock = Some(hours * HOUR + (minutes * 60 + seconds) * SECOND + nanos))
+    }
+
+    fn offset(&mut self) -> Option<()> {
+        let sign = if self.rest[0] == b'-' { -1 } else { 1 };
+        let (hours, minutes) = match self.part(b"+-")? {
+            (hours, 1 | 2) => (hours, self.part(b":").map_or(0, |(minutes, _)| minutes)),
+            (both, 4) => (both / 100, both % 100),
+            _ => return None,
+        };
+        (hours < 24 && minutes < 60).then(|| self.zone = Some(Zone::Offset(sign * (hours * 3600 + minutes * 60) as i32)))
+    }
+
+    fn word(&mut self) -> Option<()> {
+        const LONGEST: usize = 12;
+        let dotted_half = matches!(self.rest, [b'a' | b'p' | b'A' | b'P', b'.', b'm' | b'M', ..]);
+        let letters = self.rest.iter().take_while(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii()).count();
+        let length = if dotted_half { 3 } else { letters };
+        let mut buffer = [0; LONGEST];
+        let word = buffer.get_mut(..length)?;
+        word.copy_from_slice(&self.rest[..length]);
+        word.make_ascii_lowercase();
+        self.skip(length);
+
+        // Newer systems put a narrow space before AM and PM.
+        match str::from_utf8(word).ok()?.trim() {
+            "" | "t" | "at" | "h" | "uhr" | "de" | "st" | "nd" | "rd" | "th" | "年" | "月" | "日" => {}
+            half @ ("am" | "pm" | "a.m" | "p.m") => {
+                let clock = self.clock.filter(|&clock| clock < 13 * HOUR)?;
+                self.clock = Some(clock % (12 * HOUR) + if half.starts_with('p') { 12 * HOUR } else { 0 });
+            }
+            word if self.clock.is_some() && let Some(zone) = named_zone(word) => _ = self.zone.get_or_insert(zone),
+            word if self.month.is_none() && !self.has_date() && let Some(month) = month(word) => self.month = Some(month),
+            word if WEEKDAYS.iter().any(|day| word.len() >= 2 && day.starts_with(word)) => {}
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn day(&self) -> Option<Day> {
+        let known = match (self.month, &self.numbers[..self.count]) {
+            (None, &[(y, 4), (m, ..=2), (d, ..=2)]) => date(y, m, d),
+            (None, &[(a, ..=2), (b, ..=2), (c, 2 | 4)]) => return Some(Day::Open { numbers: [a, b, c], dotted: self.dotted }),
+            (None, &[(y, 4), (m, ..=2)] | &[(m, ..=2), (y, 4)]) => date(y, m, 1),
+            (Some(m), &[(y, 4), (d, ..=2)] | &[(d, ..=2), (y, 2 | 4)]) => date(y, m, d),
+            (Some(m), &[(y, 4)]) => date(y, m, 1),
+            _ => None,
+        };
+        known.map(Day::Known)
+    }
+}
+
+const WEEKDAYS: [&str; 8] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "weds"];
+
+/// In English, German, French, Spanish, Italian, Dutch or Portuguese, in full or cut short.
+fn month(word: &str) -> Option<u16> {
+    const MONTHS: [&str; 12] = [
+        "january januar jänner janvier enero gennaio januari janeiro",
+        "february februar février febrero febbraio februari fevereiro",
+        "march märz mrz mars marzo maart mrt março",
+        "april avril abril aprile",
+        "may mai mayo maggio mei maio",
+        "june juni juin junio giugno junho",
+        "july juli juillet julio luglio julho",
+        "august août agosto augustus",
+        "september septembre septiembre settembre setembro",
+        "october oktober octobre octubre ottobre outubro",
+        "november novembre noviembre novembro",
+        "december dezember décembre diciembre dicembre dezembro",
+    ];
+    let in_english = MONTHS.iter().position(|names| names.starts_with(word));
+    let in_any = || MONTHS.iter().position(|names| names.split(' ').any(|name| name.starts_with(word)));
+    in_english.or_else(in_any).filter(|_| word.len() >= 3).map(|index| index as u16 + 1)
+}
+
+fn named_zone(word: &str) -> Option<Zone> {
+    let hours = match word {
+        "z" | "utc" | "gmt" | "wet" => 0,
+        "cet" | "mez" | "west" => 1,
+        "cest" | "mesz" | "eet" => 2,
+        "eest" | "msk" => 3,
+        "awst" | "hkt" | "sgt" => 8,
+        "jst" | "kst" => 9,
+        "aest" => 10,
+        "aedt" => 11,
+        "nzst" => 12,
+        "nzdt" => 13,
+        "edt" => -4,
+        "est" | "cdt" => -5,
+        "mdt" => -6,
+        "mst" | "pdt" => -7,
+        "pst" | "akdt" => -8,
+        "akst" => -9,
+        "hst" => -10,
+        "ast" | "adt" | "bst" | "cst" | "ist" => return Some(Zone::Unclear),
+        _ => return None,
+    };
+    Some(Zone::Offset(hours * 3600))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The date, the seconds into it and the zone.
+    fn read(text: &str) -> Option<(String, f64, Option<Zone>)> {
+        let written = Written::read(text)?;
+        let date = written.day.map_or(Some(String::new()), |day| Some(day.resolve(DateOrder::Dmy)?.to_string()))?;
+        Some((date, written.clock.unwrap_or(0) as f64 / 1e9, written.zone))
+    }
+
+    #[test]
+    fn spellings_of_one_moment() {
+        #[rustfmt::skip]
+        let spellings = [
+            "2026-01-31T15:04:00", "2026/1/31 15:04", "31.01.2026, 15:04 Uhr", "31/01/26 3:04:00 PM", "31-Jan-26 15.04.00",
+            "Jan 31st, 2026 at 3:04\u{202f}p.m.", "Sat Jan 31 15:04:00 2026", "31/Jan/2026:15:04:00", "20260131T150400",
+            "202601311504", "2026年1月31日 15:04", "31 janv. 2026 15h04", "2026-01-31_15-04-00", "15:04 31.01.2026",
+            "31.01.2026 15:04 - 31.01.2026 15:19", "2026-01-31 1504",
+        ];
+        for text in spellings {
+            assert_eq!(read(text), Some(("2026-01-31".into(), 54_240.0, None)), "{text}");
+        }
+    }
+
+    #[test]
+    fn edges_of_the_clock() {
+        for (text, date, seconds) in [
+            ("04/07/16 00", "2016-07-04", 0.0),
+            ("1.2.99 12:00 AM", "1999-02-01", 0.0),
+            ("1.2.2026 12 pm", "2026-02-01", 43_200.0),
+            ("2026-02-01 24:00", "2026-02-01", 86_400.0),
+            ("2026-02-01 00:00:01,25", "2026-02-01", 1.25),
+            ("2026-02", "2026-02-01", 0.0),
+            ("100:00:01.5", "", 360_001.5),
+        ] {
+            assert_eq!(read(text), Some((date.into(), seconds, None)), "{text}");
+        }
+    }
+
+    #[test]
+    fn zones() {
+        for (text, hours) in [("Z", 0.0), ("+05:30", 5.5), ("-0800", -8.0), (" +0100 CET", 1.0), (" GMT-5", -5.0), (" EDT", -4.0), ("+01:00[Europe/Paris]", 1.0)] {
+            let zone = read(&format!("2026-01-31T15:04:00{text}")).unwrap().2;
+            assert_eq!(zone, Some(Zone::Offset((hours * 3600.0) as i32)), "{text}");
+        }
+    }
+
+    #[test]
+    fn not_dates() {
+        for text in ["", "Total", "1.2.3", "10.1.12.5", "2026-13-01", "2026-01-31 25:00", "pump 1", "May", "12", "1-2"] {
+            assert_eq!(read(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Finds the columns that say which sensor a row belongs to. A wide table has none.
+
+use std::collections::{HashMap, HashSet};
+
+use super::cell::{self, DecimalMark};
+use super::column::Column;
+use super::rows::Row;
+use super::survey::Survey;
+
+/// The share of clashing rows that keys must tell apart. A few true repeats are usual.
+const MOST: f64 = 0.9;
+/// Bounds the search in a table with very many text columns.
+const MOST_CANDIDATES: usize = 32;
+
+pub struct KeyFinder<'a> {
+    pub columns: &'a [Column],
+    pub survey: &'a Survey,
+    /// The first rows, which follow one another.
+    pub head: &'a [Row],
+    /// Those and the survey's.
+    pub sample: &'a [&'a Row],
+}
+
+impl KeyFinder<'_> {
+    /// `free` are the columns that are not times. `value` is the one with a name such as `value`.
+    pub fn find(&self, free: &[usize], value: Option<usize>) -> Vec<usize> {
+        let is_candidate = |&index: &usize| {
+            let column = &self.columns[index];
+            let is_named = column.words.names_sensor() || column.words.names_owner();
+            let is_label = if column.is_numeric() { is_named && column.is_whole } else { !column.is_empty() };
+            is_label && Some(index) != value && !column.words.names_remark()
+        };
+        let mut candidates: Vec<usize> = free.iter().copied().filter(is_candidate).take(MOST_CANDIDATES).collect();
+        candidates.sort_by_key(|&c| (!self.columns[c].words.names_sensor(), !self.columns[c].words.names_owner()));
+        let measured = value.or_else(|| free.iter().copied().find(|c| self.columns[*c].is_numeric() && !candidates.contains(c)));
+        if measured.is_none() {
+            return Vec::new();
+        }
+
+        let mut keys = Vec::new();
+        for &index in &candidates {
+            let column = &self.columns[index];
+            let is_key = match (value, column.is_numeric()) {
+                (Some(_), false) if column.words.names_sensor() => true,
+                (Some(_), _) if column.words.names_owner() => self.repeats(index) && column.distinct > 1,
+                (_, true) => column.words.names_identifier() && self.repeats(index) && self.alternates(index),
+                (_, false) => self.repeats(index) && self.alternates(index) && (column.words.names_sensor() || column.words.names_owner() || measured.is_some_and(|measured| self.untangles(index, measured))),
+            };
+            // A second name for the same thing adds nothing.
+            if is_key && (keys.is_empty() || self.groups(&[&keys[..], &[index]].concat()) > self.groups(&keys)) {
+                keys.push(index);
+            }
+        }
+        candidates.retain(|&index| self.repeats(index));
+        keys.extend(self.for_clashes(&keys, &candidates));
+        keys.sort_unstable();
+        keys
+    }
+
+    /// Further columns that explain why times repeat or start again, if any do.
+    fn for_clashes(&self, keys: &[usize], candidates: &[usize]) -> Vec<usize> {
+        let Survey { ties, reversals, rows, .. } = self.survey;
+        let differs = |[a, b]: &[Row; 2], column: usize| a.cell(column) != b.cell(column);
+        let mut more = Vec::new();
+        // Now and then any logger repeats a time.
+        for pairs in [(20 * ties.count >= *rows).then_some(ties), Some(reversals)].into_iter().flatten() {
+            let mut open: Vec<_> = pairs.first.iter().filter(|pair| !keys.iter().chain(&more).any(|&key| differs(pair, key))).collect();
+            let (allowed, mut added) = (((1.0 - MOST) * pairs.first.len() as f64) as usize, Vec::new());
+            while open.len() > allowed {
+                let explained = candidates.iter().rev().map(|&column| (open.iter().filter(|pair| differs(pair, column)).count(), column));
+                let Some((1.., best)) = explained.max_by_key(|&(count, _)| count) else { break };
+                open.retain(|pair| !differs(pair, best));
+                added.push(best);
+            }
+            // A column that changes all the time would explain a rare reversal by chance.
+            let by_chance = std::ptr::eq(pairs, reversals) && pairs.count < 10 && added.iter().any(|&column| self.alternates(column) && self.head.len() > 40);
+            if open.len() <= allowed && !by_chance {
+                more.append(&mut added);
+            }
+        }
+        more
+    }
+
+    fn groups(&self, keys: &[usize]) -> usize {
+        let key = |row: &&Row| keys.iter().map(|&column| row.cell(column).to_owned()).collect::<Vec<_>>();
+        self.sample.iter().map(key).collect::<HashSet<_>>().len()
+    }
+
+    /// Names come again, where free text and serial numbers do not. With very many sensors, a sample may not show it.
+    fn repeats(&self, column: usize) -> bool {
+        let (column, is_sampled) = (&self.columns[column], self.survey.rows > self.sample.len() as u64);
+        let is_crowded = is_sampled && 2 * self.survey.ties.count > self.survey.rows;
+        column.distinct < column.numbers + column.texts && 4 * column.distinct <= 3 * self.sample.len() || is_crowded
+    }
+
+    fn alternates(&self, column: usize) -> bool {
+        3 * self.head.windows(2).filter(|pair| pair[0].cell(column) != pair[1].cell(column)).count() > self.head.len()
+    }
+
+    /// Whether `measured` is far smoother within each of the column's names than from one row to the next.
+    fn untangles(&self, column: usize, measured: usize) -> bool {
+        let (mut last, mut last_by_name, mut mixed, mut apart) = (None, HashMap::new(), (0.0, 0.0), (0.0, 0.0));
+        for row in self.head {
+            let Some(value) = cell::number(row.cell(measured), DecimalMark::Point).map(|n| n.value) else { continue };
+            for (sum, before) in [(&mut mixed, last.replace(value)), (&mut apart, last_by_name.insert(row.cell(column), value))] {
+                *sum = before.map_or(*sum, |before: f64| (sum.0 + (value - before).abs(), sum.1 + 1.0));
+            }
+        }
+        3.0 * apart.0 / apart.1 < mixed.0 / mixed.1
+    }
+}

@@ -1,0 +1,172 @@
+//! The part that each column plays.
+
+use super::cell::DecimalMark;
+use super::column::Column;
+use super::date::Written;
+use super::keys::KeyFinder;
+use super::rows::Row;
+use super::shape::Shape;
+use super::survey::Survey;
+use super::timeline::Timeline;
+use super::{column_named, label};
+use crate::formats::Error;
+use crate::formats::error::{Quoted, listed};
+use crate::formats::file::{Options, Source};
+
+/// What a Flux query adds to its results. Every other column beside `_value` names the series.
+const FLUX_COLUMNS: [&str; 6] = ["", "result", "table", "_start", "_stop", "_time"];
+
+pub struct Layout {
+    /// The columns whose cells, together, name a row's sensor or node.
+    pub keys: Vec<usize>,
+    pub values: Vec<ValueColumn>,
+    /// Whether the keys alone name the sensor, because there is one column and its name says nothing.
+    pub is_long: bool,
+}
+
+pub struct ValueColumn {
+    pub index: usize,
+    pub name: String,
+    pub mark: DecimalMark,
+    /// Nanoseconds after the row's time, where a row is a day and each column a time of day.
+    pub delay: i64,
+    /// Nothing has been seen in it yet, so it may be no sensor at all.
+    pub is_blank: bool,
+}
+
+impl Layout {
+    pub fn find(source: &Source, shape: &Shape, survey: &Survey, timeline: &Timeline, options: &Options) -> Result<Self, Error> {
+        const HEAD_ROWS_JUDGED: usize = 100;
+        let header = &survey.header;
+        let head = &shape.head[..shape.head.len().min(HEAD_ROWS_JUDGED)];
+        let later = survey.sample.iter().filter(|row| row.line > head[head.len() - 1].line);
+        let sample: Vec<&Row> = head.iter().chain(later).collect();
+        let columns: Vec<Column> = header.iter().enumerate().map(|(i, name)| Column::judge(name, i, &sample)).collect();
+        let finder = KeyFinder { columns: &columns, survey, head: &shape.head, sample: &sample };
+        let mut roles = Roles::new(header, &columns, timeline);
+
+        let chosen = options.columns.iter().map(|name| column_named(header, name)).collect::<Result<Vec<_>, _>>()?;
+        roles.find_keys(&finder, &chosen, options);
+        let values = roles.values(&chosen, &shape.head, source.is_live(), options);
+        roles.report(source, &values)?;
+
+        let of_table = Column::shown_mark(values.iter().map(|&index| &columns[index]));
+        let delays: Option<Vec<i64>> = values.iter().map(|&index| time_of_day(&header[index])).collect();
+        let delays = delays.filter(|delays| delays.len() > 2);
+        let value_column = |(i, &index): (usize, &usize)| {
+            let mark = options.decimal.map_or_else(|| columns[index].decimal_mark(of_table, shape.delimiter), Ok)?;
+            let (name, delay) = delays.as_ref().map_or_else(|| (label(header, index), 0), |delays| ("value".into(), delays[i]));
+            Ok(ValueColumn { index, name, mark, delay, is_blank: columns[index].is_empty() })
+        };
+        let is_long = !roles.keys.is_empty() && (delays.is_some() || roles.value.is_some_and(|value| values == [value]));
+        let values = values.iter().enumerate().map(value_column).collect::<Result<_, Error>>()?;
+        Ok(Self { keys: roles.keys, values, is_long })
+    }
+}
+
+fn time_of_day(header: &str) -> Option<i64> {
+    Written::read(header).filter(|time| time.day.is_none())?.clock
+}
+
+struct Roles<'a> {
+    header: &'a [String],
+    columns: &'a [Column],
+    /// The columns that are not times or bookkeeping.
+    free: Vec<usize>,
+    keys: Vec<usize>,
+    /// The one column with a name such as `value`.
+    value: Option<usize>,
+    /// Columns left out, with the reason.
+    skipped: Vec<(&'static str, usize)>,
+}
+
+impl<'a> Roles<'a> {
+    fn new(header: &'a [String], columns: &'a [Column], timeline: &Timeline) -> Self {
+        let is_flux = header.iter().any(|name| name == "_time");
+        let (mut free, mut skipped) = (Vec::new(), Vec::new());
+        for index in (0..header.len()).filter(|&index| timeline.columns().all(|column| column != index)) {
+            match &*header[index] {
+                name if is_flux && FLUX_COLUMNS.contains(&name) => {}
+                _ if timeline.echoes.contains(&index) => skipped.push(("another time", index)),
+                _ => free.push(index),
+            }
+        }
+        let is_value = |&&index: &&usize| columns[index].words.names_value() && columns[index].numbers > 0;
+        let value = match free.iter().filter(is_value).collect::<Vec<_>>()[..] {
+            [&only] => Some(only),
+            ref several => several.iter().map(|&&index| index).find(|&index| columns[index].words.only("value")),
+        };
+        Self { header, columns, free, keys: Vec::new(), value, skipped }
+    }
+
+    fn find_keys(&mut self, finder: &KeyFinder, chosen: &[usize], options: &Options) {
+        let (header, columns) = (self.header, self.columns);
+        self.keys = chosen.iter().copied().filter(|&index| columns[index].numbers == 0 && !columns[index].is_empty()).collect();
+        if !self.keys.is_empty() || self.free.iter().any(|&index| options.is_declared(&header[index])) {
+            return;
+        }
+        if self.value.is_some_and(|value| header[value] == "_value") {
+            self.keys = self.free.iter().copied().filter(|&index| Some(index) != self.value).collect();
+            self.keys.sort_by_key(|&index| (header[index] != "_measurement", header[index] == "_field"));
+            return;
+        }
+        // Beside other measurements and no column of sensors' names, `state` or `value` is just one of them.
+        let is_measured = |&index: &usize| columns[index].is_numeric() && !columns[index].words.names_identifier() && !columns[index].words.names_remark();
+        let has_names = self.free.iter().any(|&index| columns[index].words.names_sensor() && (!columns[index].is_numeric() || columns[index].words.names_identifier()));
+        self.value = self.value.filter(|&value| has_names || self.free.iter().all(|index| *index == value || !is_measured(index)));
+        let free: Vec<usize> = self.free.iter().copied().filter(|index| !chosen.contains(index) || Some(*index) == self.value || columns[*index].is_numeric() && !columns[*index].is_whole).collect();
+        self.keys = finder.find(&free, self.value);
+    }
+
+    fn values(&mut self, chosen: &[usize], head: &[Row], is_live: bool, options: &Options) -> Vec<usize> {
+        let is_chosen: std::collections::HashSet<usize> = chosen.iter().copied().filter(|index| !self.keys.contains(index)).collect();
+        let mut values = Vec::new();
+        for &index in self.free.iter().filter(|index| !self.keys.contains(index)) {
+            let (name, column) = (&self.header[index], &self.columns[index]);
+            let reason = match self.value.filter(|_| !self.keys.is_empty()) {
+                _ if !is_chosen.is_empty() => {
+                    values.extend(is_chosen.contains(&index).then_some(index));
+                    continue;
+                }
+                _ if options.is_declared(name) => None,
+                Some(value) if value == index => None,
+                _ if column.is_empty() && name.is_empty() => continue,
+                _ if column.is_empty() => (!is_live || self.value.is_some() && !self.keys.is_empty()).then_some("empty"),
+                _ if !column.is_numeric() => Some("not numbers"),
+                _ if column.words.names_index() && column.is_whole && counts_rows(head, index) && self.free.len() > 1 => Some("a count of rows"),
+                _ if column.words.names_identifier() && column.is_whole => Some("an identifier"),
+                Some(_) => Some("beside the value; --columns can choose it"),
+                None => None,
+            };
+            let is_unwanted = self.keys.is_empty() && options.sensor_for(&label(self.header, index)).is_none();
+            match reason.or(is_unwanted.then_some("not in the network")) {
+                Some(reason) => self.skipped.push((reason, index)),
+                None => values.push(index),
+            }
+        }
+        values
+    }
+
+    fn report(&mut self, source: &Source, values: &[usize]) -> Result<(), Error> {
+        let names = |columns: &mut dyn Iterator<Item = usize>| listed(columns.map(|index| label(self.header, index)));
+        self.skipped.sort_unstable();
+        let groups = self.skipped.chunk_by(|a, b| a.0 == b.0);
+        let skipped: Vec<String> = groups.map(|group| format!("{} ({})", names(&mut group.iter().map(|s| s.1)), group[0].0)).collect();
+        if values.is_empty() {
+            let found = if skipped.is_empty() { format!("only {}", Quoted(&self.header.join(","))) } else { skipped.join("; ") };
+            return Err(Error::Malformed(format!("no column holds readings: there is {found}")));
+        }
+        skipped.into_iter().for_each(|columns| source.note(format!("skipped {columns}")));
+        if !self.keys.is_empty() {
+            source.note(format!("sensors are named by {}", names(&mut self.keys.iter().copied())));
+        }
+        Ok(())
+    }
+}
+
+/// Nearly always one more than in the row before, or one less.
+fn counts_rows(head: &[Row], column: usize) -> bool {
+    let number = |row: &Row| row.cell(column).parse::<i64>().ok();
+    let steps = head.windows(2).filter(|pair| number(&pair[0]).zip(number(&pair[1])).is_some_and(|(a, b)| a.abs_diff(b) == 1));
+    10 * steps.count() >= 9 * (head.len() - 1)
+}

@@ -1,0 +1,194 @@
+//! Rows to readings, in the file's order.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::cell::{self, DecimalMark};
+use super::layout::{Layout, ValueColumn};
+use super::rows::{Body, Row};
+use super::survey::check_row;
+use super::timeline::Timeline;
+use crate::formats::Error;
+use crate::formats::error::{Quoted, listed};
+use crate::formats::file::{Options, Source};
+use crate::formats::limits::check_name;
+use crate::observation::Time;
+
+/// The node that a wide table's columns watch. It is the same for every file, so that several can feed one network.
+pub const TABLE_NODE: &str = "system";
+/// More than any detector is set to take. A key column that never repeats must not fill memory.
+const MAX_SENSORS: usize = 4_000_000;
+
+#[derive(Clone, Copy)]
+pub struct Point {
+    pub time: Time,
+    pub line: u64,
+    /// An index into [`Points::sensors`].
+    pub sensor: u32,
+    pub value: f64,
+}
+
+pub struct Sensor {
+    pub name: String,
+    /// `None` if the name says it, or the network does.
+    pub node: Option<Arc<str>>,
+    is_wanted: bool,
+    /// That of its first number with a unit, or without. Later ones are converted to it.
+    unit: Option<Box<str>>,
+}
+
+/// Something that may happen in many rows, and is reported once.
+#[derive(Default)]
+struct Tally {
+    count: u64,
+    first: String,
+}
+
+impl Tally {
+    fn add(&mut self, line: u64, describe: impl FnOnce() -> String) {
+        if self.count == 0 {
+            self.first = format!("line {line}: {}", describe());
+        }
+        self.count += 1;
+    }
+
+    fn report(&self, source: &Source, outcome: &str) {
+        match self.count {
+            0 => {}
+            1 => source.note(format!("{}; {outcome}", self.first)),
+            count => source.note(format!("{}; {outcome}, with {} more like it", self.first, count - 1)),
+        }
+    }
+}
+
+pub struct Points {
+    pub sensors: Vec<Sensor>,
+    body: Body,
+    timeline: Timeline,
+    layout: Layout,
+    options: Options,
+    /// For each key, the first of its sensors: one a value column, or one in all where columns are times of day.
+    by_key: HashMap<String, u32>,
+    sensors_per_key: usize,
+    row: Row,
+    key: String,
+    bad_rows: Tally,
+    /// One for each value column.
+    bad_cells: Vec<Tally>,
+    conversions: Tally,
+}
+
+impl Points {
+    pub fn new(body: Body, timeline: Timeline, layout: Layout, options: Options) -> Self {
+        let bad_cells = layout.values.iter().map(|_| Tally::default()).collect();
+        let sensors_per_key = if layout.values.iter().any(|column| column.delay > 0) { 1 } else { layout.values.len() };
+        let (sensors, by_key, row, key, bad_rows, conversions) = Default::default();
+        Self { sensors, body, timeline, layout, options, by_key, sensors_per_key, row, key, bad_rows, bad_cells, conversions }
+    }
+
+    /// Appends the next row's readings. False at the end.
+    pub fn next_row(&mut self, points: &mut Vec<Point>) -> Result<bool, Error> {
+        if !self.body.next(&mut self.row)? {
+            return Ok(false);
+        }
+        let (line, width) = (self.row.line, self.body.header.len());
+        let time = match check_row(&self.row, &mut self.timeline, width)? {
+            Ok(time) => time,
+            Err(fault) => {
+                fault.inspect(|fault| self.bad_rows.add(line, || fault.explain(&self.row, &self.timeline, width)));
+                return Ok(true);
+            }
+        };
+        let first = self.first_sensor().map_err(|cause| Error::Line { line, cause })?;
+        for (i, (column, bad_cells)) in self.layout.values.iter().zip(&mut self.bad_cells).enumerate() {
+            let index = first as usize + i.min(self.sensors_per_key - 1);
+            let (sensor, text) = (&mut self.sensors[index], self.row.cell(column.index));
+            if !sensor.is_wanted || column.is_blank && text.is_empty() {
+                continue;
+            }
+            let value = sensor.read(text, column, line, &mut self.conversions).unwrap_or_else(|| {
+                if !cell::is_missing(text) {
+                    let unit = sensor.unit.as_ref().filter(|unit| !unit.is_empty()).map(|unit| format!(" of {}", Quoted(unit)));
+                    bad_cells.add(line, || format!("{} is {}, not a number{}", Quoted(&sensor.name), Quoted(text), unit.unwrap_or_default()));
+                }
+                f64::NAN
+            });
+            points.push(Point { time: Time(time.0.saturating_add(column.delay)), line, sensor: index as u32, value });
+        }
+        Ok(true)
+    }
+
+    fn first_sensor(&mut self) -> Result<u32, String> {
+        if self.layout.keys.is_empty() && !self.sensors.is_empty() {
+            return Ok(0);
+        }
+        self.key.clear();
+        for cell in self.layout.keys.iter().map(|&column| self.row.cell(column)).filter(|cell| !cell.is_empty()) {
+            self.key.extend([if self.key.is_empty() { "" } else { "/" }, cell]);
+        }
+        if let Some(&first) = self.by_key.get(&self.key) {
+            return Ok(first);
+        }
+        let (key, first) = (&self.key, self.sensors.len());
+        if first > MAX_SENSORS {
+            return Err(format!("the table names more than {MAX_SENSORS} sensors; choose with --columns"));
+        }
+        let is_alone = !key.is_empty() && (self.layout.is_long || self.layout.values.len() == 1 && self.options.is_declared(key));
+        let node: Option<Arc<str>> = match key.as_str() {
+            _ if !self.options.discovers() || is_alone && !key.contains('/') => None,
+            "" => Some(TABLE_NODE.into()),
+            key => Some(key.into()),
+        };
+        for column in &self.layout.values[..self.sensors_per_key] {
+            let name = match (is_alone, key.is_empty()) {
+                (true, _) => key.clone(),
+                (_, true) => column.name.clone(),
+                _ => format!("{key}/{}", column.name),
+            };
+            check_name(&name, 0)?;
+            let wanted = self.options.sensor_for(&name).map(str::to_owned);
+            self.sensors.push(Sensor { is_wanted: wanted.is_some(), name: wanted.unwrap_or(name), node: node.clone(), unit: None });
+        }
+        self.by_key.insert(key.clone(), first as u32);
+        Ok(first as u32)
+    }
+
+    pub fn report(&self, source: &Source) {
+        const MOST_COLUMNS: usize = 10;
+        self.bad_rows.report(source, "skipped the row");
+        self.conversions.report(source, "converted");
+        let mut bad_cells = self.bad_cells.iter().filter(|tally| tally.count > 0);
+        bad_cells.by_ref().take(MOST_COLUMNS).for_each(|tally| tally.report(source, "taken as missing"));
+        if let cells @ 1.. = bad_cells.map(|tally| tally.count).sum::<u64>() {
+            source.note(format!("{cells} cells in other columns are not numbers either"));
+        }
+        let mut unwanted = self.sensors.iter().filter(|sensor| !sensor.is_wanted).map(|sensor| &sensor.name).peekable();
+        if unwanted.peek().is_some() {
+            source.note(format!("skipped {} (not in the network)", listed(unwanted)));
+        }
+    }
+}
+
+impl Sensor {
+    #[inline]
+    fn read(&mut self, text: &str, column: &ValueColumn, line: u64, conversions: &mut Tally) -> Option<f64> {
+        if column.mark == DecimalMark::Point
+            && let Ok(value) = fast_float2::parse::<f64, _>(text)
+        {
+            self.unit.get_or_insert_default();
+            return value.is_finite().then_some(value);
+        }
+        let number = cell::number(text, column.mark)?;
+        let unit = self.unit.get_or_insert_with(|| number.unit.into());
+        if **unit == *number.unit || number.unit.is_empty() {
+            return Some(number.value);
+        }
+        let Some(factor) = cell::conversion(number.unit, unit) else {
+            // Zero often comes without the unit that every other value has.
+            return unit.is_empty().then(|| *unit = number.unit.into()).map(|()| number.value);
+        };
+        conversions.add(line, || format!("{} is {}, and was in {} before", Quoted(&self.name), Quoted(text), Quoted(unit)));
+        Some(number.value * factor)
+    }
+}

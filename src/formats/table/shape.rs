@@ -1,0 +1,203 @@
+//! Finds the table in a file: its separator, its header, and where its data starts.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::cell::{self, Kind};
+use super::rows::{Body, Row, Rows};
+use super::words::{self, Words};
+use crate::formats::Error;
+use crate::formats::file::{Source, Text};
+
+/// Far more than any title or preamble takes.
+const HEAD_ROWS: usize = 500;
+const HEAD_CELLS: usize = 100_000;
+/// However wide they are.
+const FEWEST_HEAD_ROWS: usize = 16;
+/// Commas come last, since they also stand inside numbers.
+const DELIMITERS: [u8; 4] = *b"\t;|,";
+
+pub struct Shape {
+    pub delimiter: u8,
+    /// A name for each column: empty if the file has none for it, and otherwise distinct.
+    pub header: Vec<String>,
+    /// `None` if the file starts with its data.
+    pub header_line: Option<u64>,
+    /// The lines above the data that are neither the header nor comments.
+    pub skipped_lines: Vec<u64>,
+    /// The first rows of data.
+    pub head: Vec<Row>,
+    anchor: usize,
+}
+
+impl Shape {
+    pub fn find(source: &Source) -> Result<Self, Error> {
+        let delimiter = delimiter(source)?;
+        let shape = Self::with(source, delimiter)?;
+        // One name above pairs of whole numbers: those are decimal commas.
+        let is_pair = |row: &Row| row.width() <= 2 && row.cells().all(|cell| cell.parse::<i64>().is_ok());
+        if delimiter == b',' && shape.header_line.is_some() && shape.header.len() == 1 && shape.head.iter().all(is_pair) {
+            return Self::with(source, b';');
+        }
+        Ok(shape)
+    }
+
+    pub fn body(&self, text: Text) -> Body {
+        Body::new(Rows::new(text, self.delimiter), self.header.clone(), self.head[0].line, self.anchor)
+    }
+
+    fn with(source: &Source, delimiter: u8) -> Result<Self, Error> {
+        let mut above = head(source, delimiter)?;
+        let kinds: Vec<Vec<Kind>> = above.iter().map(|row| row.cells().map(cell::kind).collect()).collect();
+        let pattern = Pattern::commonest(&above, &kinds).ok_or_else(|| {
+            let cause = if above.len() > 1 { "no row holds a number" } else { "there are no rows of data" };
+            Error::Malformed(cause.into())
+        })?;
+        let is_data = |i: usize| pattern.fits(&above[i], &kinds[i]);
+        let first = (0..above.len()).find(|&i| is_data(i)).expect("a pattern fits the row that it came from");
+        let header_index = (0..first).filter_map(|i| Some((pattern.header_rank(&above[i], &kinds[i])?, i))).max();
+        let header_index = header_index.map(|(_, i)| i);
+        let is_data: Vec<bool> = (first..above.len()).map(is_data).collect();
+        let head: Vec<Row> = above.drain(first..).zip(is_data).filter_map(|(row, keep)| keep.then_some(row)).collect();
+
+        let mut header = match header_index {
+            Some(i) => names(&above[i], i.checked_sub(1).map(|group| &above[group])),
+            None => vec![String::new(); pattern.width],
+        };
+        if delimiter == b' ' {
+            align(&mut header, &kinds[first]);
+        }
+        header.resize(header.len().max(pattern.anchor + 1), String::new());
+        let header_line = header_index.map(|i| above[i].line);
+        let skipped = above.iter().filter(|row| Some(row.line) != header_line && !row.is_comment());
+        let skipped_lines = skipped.map(|row| row.line).collect();
+        Ok(Self { delimiter, header, header_line, skipped_lines, head, anchor: pattern.anchor })
+    }
+}
+
+fn head(source: &Source, delimiter: u8) -> Result<Vec<Row>, Error> {
+    let (mut rows, mut row) = (Rows::new(source.peek()?, delimiter), Row::default());
+    let (mut head, mut cells) = (Vec::new(), 0);
+    while head.len() < HEAD_ROWS && (cells < HEAD_CELLS || head.len() < FEWEST_HEAD_ROWS) {
+        match rows.next(&mut row) {
+            Ok(true) => {}
+            // Reading the body meets the fault again, and by then the separator is known.
+            Err(_) if head.len() > 1 => break,
+            other => return other.map(|_| head),
+        }
+        cells += row.width();
+        head.push(row.clone());
+    }
+    Ok(head)
+}
+
+/// The separator that yields the most numbers and times.
+fn delimiter(source: &Source) -> Result<u8, Error> {
+    const ROWS_SCORED: usize = 40;
+    let score = |delimiter| {
+        let rows = head(source, delimiter).unwrap_or_default();
+        let scored = rows.iter().rev().step_by(rows.len() / ROWS_SCORED + 1).filter(|row| row.width() > 1);
+        scored.flat_map(Row::cells).filter(|cell| matches!(cell::kind(cell), Kind::Number | Kind::Time)).count()
+    };
+    let scores = DELIMITERS.map(score);
+    let best = scores.into_iter().max().unwrap_or_default();
+    if let Some(index) = scores.iter().position(|&score| 2 * score > best) {
+        return Ok(DELIMITERS[index]);
+    }
+    // Spaces part columns only if whole lines are not values themselves, as `21.5 °C` is.
+    let lines = head(source, b'\t')?;
+    let values = lines.iter().filter(|line| cell::kind(line.cell(0)) == Kind::Number).count();
+    Ok(if 2 * values < lines.len() && score(b' ') > 0 { b' ' } else { b',' })
+}
+
+/// What most rows of data look like.
+struct Pattern {
+    /// The first column of times, or else of numbers.
+    anchor: usize,
+    kind: Kind,
+    width: usize,
+}
+
+impl Pattern {
+    fn commonest(rows: &[Row], kinds: &[Vec<Kind>]) -> Option<Self> {
+        let mut weights = BTreeMap::new();
+        for (_, kinds) in rows.iter().zip(kinds).filter(|(row, _)| !row.is_comment()) {
+            let first = |wanted| kinds.iter().position(|&kind| kind == wanted);
+            if let Some(anchor) = first(Kind::Time).or(first(Kind::Number)) {
+                let values = kinds.iter().filter(|kind| matches!(kind, Kind::Number | Kind::Time)).count();
+                *weights.entry((kinds[anchor] == Kind::Time, Reverse(anchor), kinds.len())).or_insert(0) += values;
+            }
+        }
+        let ((timed, Reverse(anchor), width), _) = weights.into_iter().max_by_key(|&(_, weight)| weight)?;
+        Some(Self { anchor, kind: if timed { Kind::Time } else { Kind::Number }, width })
+    }
+
+    fn fits(&self, row: &Row, kinds: &[Kind]) -> bool {
+        let count = |wanted| kinds.iter().filter(|&&kind| kind == wanted).count();
+        let (filled, numbers) = (kinds.len() - count(Kind::Missing), count(Kind::Number));
+        let fits = match kinds.get(self.anchor) {
+            // `Exported,2026-01-31` above the table is no row of it.
+            Some(&kind) if kind == self.kind && self.anchor > 0 => kinds.len() >= self.width && (numbers > 0 || filled > 2 || self.width == 2),
+            Some(&kind) if kind == self.kind => kinds.len() > 1 || self.width == 1,
+            // Without times, a row can start with a gap.
+            Some(Kind::Missing) if self.kind == Kind::Number => {
+                count(Kind::Text) == 0 && !row.cell(self.anchor).starts_with('-') && !is_numbered_header(row)
+            }
+            _ => false,
+        };
+        fits && !row.is_comment()
+    }
+
+    /// How well a row above the data would do as its header. Of equals, the last is taken.
+    fn header_rank(&self, row: &Row, kinds: &[Kind]) -> Option<impl Ord + use<>> {
+        let names: Vec<&str> = row.cells().filter(|cell| !cell.is_empty()).collect();
+        let units = names.iter().filter(|name| words::is_unit(name)).count();
+        let is_remark = row.is_comment() && row.cell(0) != "#";
+        let distinct = names.iter().collect::<HashSet<_>>().len();
+        let is_full = 2 * names.len() > self.width || row.width() >= self.width && names.len() > 1;
+        let names_time = Words::of(row.cell(self.anchor)).mentions_time();
+        let is_possible = kinds.get(self.anchor) != Some(&Kind::Time) && (is_full || !is_remark);
+        is_possible.then_some((is_full, !is_remark, 3 * distinct > self.width, names_time, 2 * units < names.len(), distinct))
+    }
+}
+
+/// `,0,1,2`, as a data frame without names is saved.
+fn is_numbered_header(row: &Row) -> bool {
+    row.width() > 1 && row.cells().skip(1).enumerate().all(|(i, cell)| cell.parse() == Ok(i))
+}
+
+/// Repeated names are told apart by the row of group names above them, or else by a count.
+fn names(row: &Row, groups: Option<&Row>) -> Vec<String> {
+    let tidy = |cell: &str| cell.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut names: Vec<String> = row.cells().map(tidy).collect();
+    if names[0].len() > 1 {
+        names[0] = names[0].trim_start_matches(['#', ' ']).to_owned();
+    }
+    let mut counts = HashMap::new();
+    names.iter().for_each(|name| *counts.entry(name.clone()).or_insert(0) += 1);
+
+    let groups = groups.filter(|groups| groups.cells().skip(1).any(|cell| !cell.is_empty()));
+    let (mut group, mut taken) = ("", HashSet::new());
+    for (column, name) in names.iter_mut().enumerate().filter(|(_, name)| !name.is_empty()) {
+        group = groups.map(|row| row.cell(column)).filter(|cell| !cell.is_empty()).unwrap_or(group);
+        if counts[name] > 1 && !group.is_empty() {
+            *name = format!("{} {name}", tidy(group));
+        }
+        while !taken.insert(name.clone()) {
+            *name = format!("{name} (column {})", column + 1);
+        }
+    }
+    names
+}
+
+/// Where spaces part the columns, they also part a `#` from the first name, and a date from its time.
+fn align(header: &mut Vec<String>, kinds: &[Kind]) {
+    if header[0] == "#" && header.len() > 1 && (header.len() > kinds.len() || kinds[0] == Kind::Time) {
+        header.remove(0);
+    }
+    if let Some(date) = kinds.windows(2).position(|pair| pair == [Kind::Time; 2])
+        && header.len() + 1 == kinds.len()
+    {
+        header.insert(date + 1, String::new());
+    }
+}

@@ -1,7 +1,12 @@
 //! The `onset` command. Results go to standard output, progress and notes to standard error.
 
 mod backup;
+mod convert;
+mod detect;
+mod input;
+mod send;
 mod serve;
+mod text;
 
 use std::io;
 use std::process::ExitCode;
@@ -19,6 +24,12 @@ struct Cli {
 enum Command {
     /// Run the service
     Serve(serve::Args),
+    /// Find the changes in recorded files
+    Detect(detect::Args),
+    /// Print a file as observations, exactly as `detect` reads it
+    Convert(convert::Args),
+    /// Feed files or a pipe to a server
+    Send(send::Args),
     /// Copy a server's store to one file, even while it runs
     Backup(backup::Args),
     /// Make a backup the store of a new data directory
@@ -39,6 +50,9 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Serve(args) => serve::run(args),
+        Command::Detect(args) => detect::run(args),
+        Command::Convert(args) => convert::run(args),
+        Command::Send(args) => send::run(args),
         Command::Backup(args) => backup::backup(args),
         Command::Restore(args) => backup::restore(args),
     }

@@ -85,7 +85,18 @@ impl<'a> Parser<'a> {
         batch.reserve(bytes / SHORT_LINE_BYTES + 1, bytes);
         let budget = Budget::for_body(text.len());
         let (tags, sorted_series) = Default::default();
-        Self { batch, line: 1, position: 0, is_in_string: false, inner_lines: 0, text, precision, budget, tags, sorted_series }
+        Self {
+            batch,
+            line: 1,
+            position: 0,
+            is_in_string: false,
+            inner_lines: 0,
+            text,
+            precision,
+            budget,
+            tags,
+            sorted_series,
+        }
     }
 
     /// Passes over blank lines and comments. False at the end.
@@ -205,7 +216,8 @@ impl<'a> Parser<'a> {
         let closes = |&quote: &usize| matches!(rest.get(quote + 1), None | Some(b',' | b' ' | b'\n' | b'\r'));
         let end = memchr::memchr_iter(b'"', rest).find(|quote| !escaped(quote));
         self.is_in_string = end.is_none();
-        let end = end.filter(closes).ok_or_else(|| format!("the string in field {} has no closing quote", Quoted(key)))?;
+        let end =
+            end.filter(closes).ok_or_else(|| format!("the string in field {} has no closing quote", Quoted(key)))?;
         self.inner_lines += memchr::memchr_iter(b'\n', &rest[..end]).count() as u64;
         self.position += end + 1;
         Ok(())

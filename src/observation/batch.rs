@@ -204,6 +204,10 @@ impl Batch {
         (&self.stamps[index].0, &self.readings[span(index, |i| self.stamps[i].1)])
     }
 
+    pub fn stamps_mut(&mut self) -> impl Iterator<Item = &mut Stamp> {
+        self.stamps.iter_mut().map(|(stamp, _)| stamp)
+    }
+
     /// Copies some of another batch's observations, with their rejections and the nodes of their names.
     pub fn append(&mut self, other: &Self, observations: Range<usize>) {
         for index in observations {

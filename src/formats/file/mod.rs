@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 pub use options::{Declared, Options};
 use reader::Reader;
+pub use source::read_text;
 pub(super) use source::{Source, Text};
 
 use super::error::Quoted;
@@ -82,7 +83,8 @@ impl Chunk {
         part
     }
 
-    fn append(&mut self, other: &Self, range: Range<usize>) {
+    /// Copies some of the observations of another chunk with the same naming.
+    pub fn append(&mut self, other: &Self, range: Range<usize>) {
         self.places.extend(&other.places[range.clone()]);
         self.batch.append(&other.batch, range);
     }
@@ -120,7 +122,8 @@ impl Files {
         let mut all = Self { files, heads, drained: None, options, listener, has_checked_overlap: false };
         for (index, path) in paths.iter().enumerate() {
             let source = Source::open(path, &all.listener).map_err(Error::from);
-            let (reader, name) = (source.and_then(|source| Reader::open(source, &mut all.options)), Source::name_of(path));
+            let (reader, name) =
+                (source.and_then(|source| Reader::open(source, &mut all.options)), Source::name_of(path));
             let reader = reader.map_err(|error| FileError { file: name.clone(), error })?;
             all.files.push(Open { name, reader: Some(reader), chunk: Chunk::default(), next: 0 });
             all.refill(index)?;
@@ -136,7 +139,8 @@ impl Files {
     fn refill(&mut self, index: usize) -> Result<(), FileError> {
         let file = &mut self.files[index];
         let chunk = file.reader.as_mut().map_or(Ok(None), Reader::next);
-        (file.chunk, file.next) = (chunk.map_err(|error| FileError { file: file.name.clone(), error })?.unwrap_or_default(), 0);
+        (file.chunk, file.next) =
+            (chunk.map_err(|error| FileError { file: file.name.clone(), error })?.unwrap_or_default(), 0);
         file.chunk.places.iter_mut().for_each(|place| place.file = index);
         match file.chunk.is_empty() {
             true => file.reader = None,
@@ -203,7 +207,11 @@ pub fn name_of(path: &Path) -> String {
 }
 
 /// Reads a table with a start and an end in each row.
-pub fn read_intervals(path: &Path, options: &Options, listener: &Arc<dyn Listener>) -> Result<Vec<RangeInclusive<Time>>, FileError> {
+pub fn read_intervals(
+    path: &Path,
+    options: &Options,
+    listener: &Arc<dyn Listener>,
+) -> Result<Vec<RangeInclusive<Time>>, FileError> {
     let read = || {
         let mut source = Source::open(path, listener)?;
         source.store(false)?;

@@ -38,7 +38,10 @@ impl Declared {
         let names: HashSet<String> = sensors.into_iter().map(str::to_owned).collect();
         let mut by_lower_case = HashMap::default();
         for name in &names {
-            by_lower_case.entry(name.to_lowercase()).and_modify(|twin| *twin = None).or_insert_with(|| Some(name.clone()));
+            by_lower_case
+                .entry(name.to_lowercase())
+                .and_modify(|twin| *twin = None)
+                .or_insert_with(|| Some(name.clone()));
         }
         Self { names, by_lower_case, discovers }
     }

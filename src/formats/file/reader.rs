@@ -24,13 +24,16 @@ impl Reader {
         if start.is_empty() {
             return Err(Error::Malformed("there is no data in it".into()));
         }
-        if start.contains('\0') && start.contains(['\u{fffd}', '\u{3}']) || start.matches('\0').count() > start.len() / 4 {
+        if start.contains('\0') && start.contains(['\u{fffd}', '\u{3}'])
+            || start.matches('\0').count() > start.len() / 4
+        {
             return Err(Error::Malformed("this is not text; save it as CSV, in UTF-8".into()));
         }
         let stream = match (is_json(start), json::has_readings(start)) {
             (true, true) => Self::Json(Stream::new(source.read()?), options.clone()),
             (true, false) if options.is_live && source.is_endless()? => {
-                let cause = r#"JSON from a pipe that stays open must be observations, as in {"readings": {"flow": 12.1}}"#;
+                let cause =
+                    r#"JSON from a pipe that stays open must be observations, as in {"readings": {"flow": 12.1}}"#;
                 return Err(Error::Malformed(cause.into()));
             }
             (true, false) => return Self::table(records::as_table(source)?, options),
@@ -38,7 +41,9 @@ impl Reader {
             _ => return Self::table(source, options),
         };
         if options.time_column.is_some() || !options.columns.is_empty() {
-            return Err(Error::Malformed("--time-column and --columns are for tables, and this holds observations".into()));
+            return Err(Error::Malformed(
+                "--time-column and --columns are for tables, and this holds observations".into(),
+            ));
         }
         Ok(stream)
     }

@@ -26,6 +26,11 @@ fn decode(bytes: impl Read + Send + 'static) -> io::Result<Text> {
     Ok(Box::new(decoder.build_with_buffer(bytes, vec![0; BLOCK_BYTES])?))
 }
 
+/// The whole of a small file, such as a network's definition.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    io::read_to_string(decode(File::open(path)?)?)
+}
+
 /// A file, or a pipe with what has been read of it so far.
 pub struct Source {
     pub name: String,
@@ -108,7 +113,9 @@ impl Source {
         let held = pipe.held.get_mut();
         let (started, mut block_started, mut fresh, mut has_line) = (Instant::now(), Instant::now(), 0, false);
         self.is_live = loop {
-            if let Some(end) = memchr::memrchr2(b'\n', b'\r', held).or((held.len() > BLOCK_BYTES).then(|| held.len() - 1)) {
+            if let Some(end) =
+                memchr::memrchr2(b'\n', b'\r', held).or((held.len() > BLOCK_BYTES).then(|| held.len() - 1))
+            {
                 file.write_all(held.drain(..=end).as_slice())?;
                 (fresh, has_line) = (fresh + end, true);
             }

@@ -68,7 +68,8 @@ impl Stream {
     pub fn line_protocol(&mut self) -> Result<Option<Chunk>, Error> {
         let mut chunk = None;
         self.piece(b'\n', |text, first_line, is_last| {
-            let (mut parser, mut lines, mut used) = (influx::Parser::new(text, Precision::BY_SIZE), Vec::new(), text.len());
+            let (mut parser, mut lines, mut used) =
+                (influx::Parser::new(text, Precision::BY_SIZE), Vec::new(), text.len());
             while parser.find_point() {
                 let start = parser.position;
                 match parser.point()? {

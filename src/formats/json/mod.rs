@@ -1,10 +1,12 @@
 //! Observations in JSON: one, an array of them, or one a line.
 
 pub(super) mod lexer;
+mod write;
 
 use std::borrow::Cow;
 
 use lexer::{Lexer, Token};
+pub use write::write;
 
 use super::Error;
 use super::error::{Quoted, suggestion};

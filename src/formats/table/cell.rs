@@ -100,7 +100,7 @@ impl Digits {
             let after = &rest[c.len_utf8()..];
             *bytes.get_mut(length)? = match c {
                 '0'..='9' | '.' | ',' => c as u8,
-                '０'..='９' | '．' | '，' => (c as u32 - '０' as u32 + u32::from(b'0')) as u8,
+                '０'..='９' | '．' | '，' => (c as u32 + u32::from(b'0') - '０' as u32) as u8,
                 ' ' | '\u{a0}' | '\u{202f}' | '\'' | '’' if after.starts_with(|c: char| c.is_ascii_digit()) => b' ',
                 _ => break,
             };
@@ -130,7 +130,11 @@ impl Digits {
                 };
                 if mantissa[..at].contains(&mantissa[at]) {
                     (None, Sign::Shows(other))
-                } else if (1..=3).contains(&at) && mantissa[0] != b'0' && self.length == at + 4 && self.mantissa == at + 4 {
+                } else if (1..=3).contains(&at)
+                    && mantissa[0] != b'0'
+                    && self.length == at + 4
+                    && self.mantissa == at + 4
+                {
                     ((written == mark).then_some(at), Sign::Either(written))
                 } else {
                     (Some(at), Sign::Shows(written))
@@ -173,9 +177,9 @@ pub fn conversion(from: &str, to: &str) -> Option<f64> {
 fn meanings(unit: &str) -> impl Iterator<Item = (&str, f64)> {
     #[rustfmt::skip]
     const PREFIXES: [(&str, f64); 17] = [
+        ("Ki", 1024.0), ("Mi", 1_048_576.0), ("Gi", 1_073_741_824.0), ("Ti", 1_099_511_627_776.0),
         ("", 1.0), ("n", 1e-9), ("µ", 1e-6), ("μ", 1e-6), ("u", 1e-6), ("m", 1e-3), ("k", 1e3), ("K", 1e3), ("M", 1e6),
         ("G", 1e9), ("T", 1e12), ("Mil", 1e6), ("Bil", 1e9),
-        ("Ki", 1024.0), ("Mi", 1_048_576.0), ("Gi", 1_073_741_824.0), ("Ti", 1_099_511_627_776.0),
     ];
     const SPANS: [(&str, f64); 3] = [("min", 60.0), ("hour", 3600.0), ("day", 86_400.0)];
     // A lone `m` is metres, and a lone `K` among bare numbers is thousands.
@@ -211,7 +215,9 @@ mod tests {
 
     #[test]
     fn not_numbers() {
-        for text in ["11.01.2026", "2026-01", "12:30", "7FLO12345678", "about 12", "<0.5", "1 2", "1.5 2", "--3", "1e999", "."] {
+        for text in
+            ["11.01.2026", "2026-01", "12:30", "7FLO12345678", "about 12", "<0.5", "1 2", "1.5 2", "--3", "1e999", "."]
+        {
             assert_eq!(number(text, Point), None, "{text}");
         }
     }

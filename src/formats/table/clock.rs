@@ -26,7 +26,9 @@ pub fn parse_time(text: &str, options: &Options) -> Result<Time, String> {
     let order = match (options.date_order, day.resolve(DateOrder::Dmy), day.resolve(DateOrder::Mdy)) {
         (Some(order), ..) => order,
         (None, None, _) => DateOrder::Mdy,
-        (None, Some(a), Some(b)) if a != b && !matches!(day, Day::Open { dotted: true, .. }) => return Err(ambiguity(text)),
+        (None, Some(a), Some(b)) if a != b && !matches!(day, Day::Open { dotted: true, .. }) => {
+            options.likely_date_order.ok_or_else(|| ambiguity(text))?
+        }
         _ => DateOrder::Dmy,
     };
     Clock::new(options.timezone.clone(), order).time(written, text)?.ok_or_else(not_a_time)
@@ -65,7 +67,10 @@ impl Clock {
             },
             Some((day, None)) if [DateOrder::Dmy, DateOrder::Mdy].iter().any(|&order| day.resolve(order).is_some()) => {
                 let order = format!("{:?}", self.order).to_lowercase();
-                return Err(format!("{} is no date in the order {order}; check --date-order and the file", Quoted(text)));
+                return Err(format!(
+                    "{} is no date in the order {order}; check --date-order and the file",
+                    Quoted(text)
+                ));
             }
             Some(_) => None,
         };
@@ -80,9 +85,9 @@ impl Clock {
     /// A time of day with no date starts again at midnight.
     fn nearest_day(&self, clock: i64) -> i64 {
         match self.previous {
-            Some(previous) if clock < DAY => {
-                clock.saturating_add(previous.saturating_sub(clock).saturating_add(DAY / 2).div_euclid(DAY).saturating_mul(DAY))
-            }
+            Some(previous) if clock < DAY => clock.saturating_add(
+                previous.saturating_sub(clock).saturating_add(DAY / 2).div_euclid(DAY).saturating_mul(DAY),
+            ),
             _ => clock,
         }
     }
@@ -93,9 +98,9 @@ impl Clock {
             AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Gap { before: offset, .. } => {
                 instant(date, clock, offset.seconds())
             }
-            AmbiguousOffset::Fold { before, after } => {
-                Some(self.in_repeated_hour(instant(date, clock, before.seconds())?, instant(date, clock, after.seconds())?))
-            }
+            AmbiguousOffset::Fold { before, after } => Some(
+                self.in_repeated_hour(instant(date, clock, before.seconds())?, instant(date, clock, after.seconds())?),
+            ),
         }
     }
 
@@ -107,7 +112,10 @@ impl Clock {
         let has_passed = match first.cmp(&previous) {
             // Hourly rows never go back: they give one time to twice the usual number of rows.
             Ordering::Equal => self.repeats[0] >= self.repeats[1] && self.step.saturating_abs() >= later - earlier,
-            order => (order == Ordering::Greater) == is_backward && second.abs_diff(previous) <= first.abs_diff(previous).max((later - earlier) as u64),
+            order => {
+                (order == Ordering::Greater) == is_backward
+                    && second.abs_diff(previous) <= first.abs_diff(previous).max((later - earlier) as u64)
+            }
         };
         if has_passed { second } else { first }
     }

@@ -86,12 +86,15 @@ impl Column {
         // `987` beside `1,012` suggests thousands: a column with three decimals would say `987,000`.
         match (written, delimiter, self.has_plain_integers) {
             (DecimalMark::Comma, b';', false) => Ok(DecimalMark::Comma),
-            (DecimalMark::Comma, b',' | b'\t', true) | (DecimalMark::Point, b',', _) | (DecimalMark::Point, _, false) => {
-                Ok(DecimalMark::Point)
-            }
+            (DecimalMark::Comma, b',' | b'\t', true)
+            | (DecimalMark::Point, b',', _)
+            | (DecimalMark::Point, _, false) => Ok(DecimalMark::Point),
             _ => Err(Error::Line {
                 line: *line,
-                cause: format!("{} could be a fraction or thousands; give --decimal point or --decimal comma", Quoted(text)),
+                cause: format!(
+                    "{} could be a fraction or thousands; give --decimal point or --decimal comma",
+                    Quoted(text)
+                ),
             }),
         }
     }

@@ -26,7 +26,10 @@ pub enum DateOrder {
 pub enum Day {
     Known(Date),
     /// Three numbers, whose order the rest of the file must show.
-    Open { numbers: [u16; 3], dotted: bool },
+    Open {
+        numbers: [u16; 3],
+        dotted: bool,
+    },
 }
 
 impl Day {
@@ -159,7 +162,8 @@ impl Scanner<'_> {
 
     fn time_of_day(&mut self, first: i64, digits: usize) -> Option<()> {
         let separator = self.rest.first().copied().filter(|byte| b":.-h_".contains(byte));
-        let (hours, minutes, seconds) = match (separator.and_then(|s| self.part(&[s]).filter(|_| digits <= 5)), digits) {
+        let (hours, minutes, seconds) = match (separator.and_then(|s| self.part(&[s]).filter(|_| digits <= 5)), digits)
+        {
             (Some((minutes, _)), _) => (first, minutes, self.part(&[separator?]).map(|(seconds, _)| seconds)),
             (None, 1 | 2) => (first, 0, None),
             (None, 3 | 4) => (first / 100, first % 100, None),
@@ -172,7 +176,8 @@ impl Scanner<'_> {
             None => 0,
         };
         let seconds = seconds.unwrap_or(0);
-        (minutes < 60 && seconds <= 60).then(|| self.clock = Some(hours * HOUR + (minutes * 60 + seconds) * SECOND + nanos))
+        (minutes < 60 && seconds <= 60)
+            .then(|| self.clock = Some(hours * HOUR + (minutes * 60 + seconds) * SECOND + nanos))
     }
 
     fn offset(&mut self) -> Option<()> {
@@ -182,11 +187,17 @@ impl Scanner<'_> {
             (both, 4) => (both / 100, both % 100),
             _ => return None,
         };
-        (hours < 24 && minutes < 60).then(|| self.zone = Some(Zone::Offset(sign * (hours * 3600 + minutes * 60) as i32)))
+        (hours < 24 && minutes < 60)
+            .then(|| self.zone = Some(Zone::Offset(sign * (hours * 3600 + minutes * 60) as i32)))
     }
 
     fn word(&mut self) -> Option<()> {
         const LONGEST: usize = 12;
+        // Newer systems put a narrow space before AM and PM.
+        if let Some(space) = ["\u{a0}", "\u{202f}"].iter().find(|space| self.rest.starts_with(space.as_bytes())) {
+            self.skip(space.len());
+            return Some(());
+        }
         let dotted_half = matches!(self.rest, [b'a' | b'p' | b'A' | b'P', b'.', b'm' | b'M', ..]);
         let letters = self.rest.iter().take_while(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii()).count();
         let length = if dotted_half { 3 } else { letters };
@@ -196,15 +207,23 @@ impl Scanner<'_> {
         word.make_ascii_lowercase();
         self.skip(length);
 
-        // Newer systems put a narrow space before AM and PM.
         match str::from_utf8(word).ok()?.trim() {
-            "" | "t" | "at" | "h" | "uhr" | "de" | "st" | "nd" | "rd" | "th" | "年" | "月" | "日" => {}
+            "t" | "at" | "h" | "uhr" | "de" | "st" | "nd" | "rd" | "th" | "年" | "月" | "日" => {}
             half @ ("am" | "pm" | "a.m" | "p.m") => {
                 let clock = self.clock.filter(|&clock| clock < 13 * HOUR)?;
                 self.clock = Some(clock % (12 * HOUR) + if half.starts_with('p') { 12 * HOUR } else { 0 });
             }
-            word if self.clock.is_some() && let Some(zone) = named_zone(word) => _ = self.zone.get_or_insert(zone),
-            word if self.month.is_none() && !self.has_date() && let Some(month) = month(word) => self.month = Some(month),
+            word if self.clock.is_some()
+                && let Some(zone) = named_zone(word) =>
+            {
+                _ = self.zone.get_or_insert(zone)
+            }
+            word if self.month.is_none()
+                && !self.has_date()
+                && let Some(month) = month(word) =>
+            {
+                self.month = Some(month)
+            }
             word if WEEKDAYS.iter().any(|day| word.len() >= 2 && day.starts_with(word)) => {}
             _ => return None,
         }
@@ -214,7 +233,9 @@ impl Scanner<'_> {
     fn day(&self) -> Option<Day> {
         let known = match (self.month, &self.numbers[..self.count]) {
             (None, &[(y, 4), (m, ..=2), (d, ..=2)]) => date(y, m, d),
-            (None, &[(a, ..=2), (b, ..=2), (c, 2 | 4)]) => return Some(Day::Open { numbers: [a, b, c], dotted: self.dotted }),
+            (None, &[(a, ..=2), (b, ..=2), (c, 2 | 4)]) => {
+                return Some(Day::Open { numbers: [a, b, c], dotted: self.dotted });
+            }
             (None, &[(y, 4), (m, ..=2)] | &[(m, ..=2), (y, 4)]) => date(y, m, 1),
             (Some(m), &[(y, 4), (d, ..=2)] | &[(d, ..=2), (y, 2 | 4)]) => date(y, m, d),
             (Some(m), &[(y, 4)]) => date(y, m, 1),
@@ -314,7 +335,15 @@ mod tests {
 
     #[test]
     fn zones() {
-        for (text, hours) in [("Z", 0.0), ("+05:30", 5.5), ("-0800", -8.0), (" +0100 CET", 1.0), (" GMT-5", -5.0), (" EDT", -4.0), ("+01:00[Europe/Paris]", 1.0)] {
+        for (text, hours) in [
+            ("Z", 0.0),
+            ("+05:30", 5.5),
+            ("-0800", -8.0),
+            (" +0100 CET", 1.0),
+            (" GMT-5", -5.0),
+            (" EDT", -4.0),
+            ("+01:00[Europe/Paris]", 1.0),
+        ] {
             let zone = read(&format!("2026-01-31T15:04:00{text}")).unwrap().2;
             assert_eq!(zone, Some(Zone::Offset((hours * 3600.0) as i32)), "{text}");
         }
@@ -322,7 +351,8 @@ mod tests {
 
     #[test]
     fn not_dates() {
-        for text in ["", "Total", "1.2.3", "10.1.12.5", "2026-13-01", "2026-01-31 25:00", "pump 1", "May", "12", "1-2"] {
+        for text in ["", "Total", "1.2.3", "10.1.12.5", "2026-13-01", "2026-01-31 25:00", "pump 1", "May", "12", "1-2"]
+        {
             assert_eq!(read(text), None, "{text}");
         }
     }

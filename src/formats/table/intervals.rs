@@ -25,13 +25,17 @@ pub fn read_intervals(source: &Source, options: &Options) -> Result<Vec<RangeInc
         }
         rows.extend((!row.is_comment()).then(|| row.clone()));
     }
-    let order = options.date_order.map_or_else(|| evidence.decide(options.likely_date_order).map(|found| found.0), Ok)?;
+    let order =
+        options.date_order.map_or_else(|| evidence.decide(options.likely_date_order).map(|found| found.0), Ok)?;
     let options = Options { date_order: Some(order), ..options.clone() };
 
     let interval = |row: &Row| {
         let from = parse_time(row.cell(start), &options)?;
-        let Some(text) = end.map(|end| row.cell(end)).filter(|text| !cell::is_missing(text)) else { return Ok(from..=from) };
-        let is_whole_day = cell::kind(text) == Kind::Time && Written::read(text).is_some_and(|time| time.clock.is_none());
+        let Some(text) = end.map(|end| row.cell(end)).filter(|text| !cell::is_missing(text)) else {
+            return Ok(from..=from);
+        };
+        let is_whole_day =
+            cell::kind(text) == Kind::Time && Written::read(text).is_some_and(|time| time.clock.is_none());
         let to = Time(parse_time(text, &options)?.0.saturating_add(if is_whole_day { DAY - 1 } else { 0 }));
         if from <= to { Ok(from..=to) } else { Err(format!("it ends at {to}, before its start at {from}")) }
     };
@@ -47,7 +51,8 @@ fn columns(shape: &Shape) -> Result<(usize, Option<usize>), Error> {
     if let Some(start) = named("start started begin from") {
         return Ok((start, named("end ended stop to until")));
     }
-    let holding = |kind| (0..shape.head[0].width()).filter(|&c| cell::kind(shape.head[0].cell(c)) == kind).collect::<Vec<_>>();
+    let holding =
+        |kind| (0..shape.head[0].width()).filter(|&c| cell::kind(shape.head[0].cell(c)) == kind).collect::<Vec<_>>();
     match (&holding(Kind::Time)[..], &holding(Kind::Number)[..]) {
         (&[start, end], _) | (&[], &[start, end]) => Ok((start, Some(end))),
         (&[start], _) | (&[], &[start]) => Ok((start, None)),

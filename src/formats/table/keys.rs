@@ -32,7 +32,8 @@ impl KeyFinder<'_> {
         };
         let mut candidates: Vec<usize> = free.iter().copied().filter(is_candidate).take(MOST_CANDIDATES).collect();
         candidates.sort_by_key(|&c| (!self.columns[c].words.names_sensor(), !self.columns[c].words.names_owner()));
-        let measured = value.or_else(|| free.iter().copied().find(|c| self.columns[*c].is_numeric() && !candidates.contains(c)));
+        let measured =
+            value.or_else(|| free.iter().copied().find(|c| self.columns[*c].is_numeric() && !candidates.contains(c)));
         if measured.is_none() {
             return Vec::new();
         }
@@ -44,7 +45,13 @@ impl KeyFinder<'_> {
                 (Some(_), false) if column.words.names_sensor() => true,
                 (Some(_), _) if column.words.names_owner() => self.repeats(index) && column.distinct > 1,
                 (_, true) => column.words.names_identifier() && self.repeats(index) && self.alternates(index),
-                (_, false) => self.repeats(index) && self.alternates(index) && (column.words.names_sensor() || column.words.names_owner() || measured.is_some_and(|measured| self.untangles(index, measured))),
+                (_, false) => {
+                    self.repeats(index)
+                        && self.alternates(index)
+                        && (column.words.names_sensor()
+                            || column.words.names_owner()
+                            || measured.is_some_and(|measured| self.untangles(index, measured)))
+                }
             };
             // A second name for the same thing adds nothing.
             if is_key && (keys.is_empty() || self.groups(&[&keys[..], &[index]].concat()) > self.groups(&keys)) {
@@ -64,16 +71,22 @@ impl KeyFinder<'_> {
         let mut more = Vec::new();
         // Now and then any logger repeats a time.
         for pairs in [(20 * ties.count >= *rows).then_some(ties), Some(reversals)].into_iter().flatten() {
-            let mut open: Vec<_> = pairs.first.iter().filter(|pair| !keys.iter().chain(&more).any(|&key| differs(pair, key))).collect();
+            let mut open: Vec<_> =
+                pairs.first.iter().filter(|pair| !keys.iter().chain(&more).any(|&key| differs(pair, key))).collect();
             let (allowed, mut added) = (((1.0 - MOST) * pairs.first.len() as f64) as usize, Vec::new());
             while open.len() > allowed {
-                let explained = candidates.iter().rev().map(|&column| (open.iter().filter(|pair| differs(pair, column)).count(), column));
+                let explained = candidates
+                    .iter()
+                    .rev()
+                    .map(|&column| (open.iter().filter(|pair| differs(pair, column)).count(), column));
                 let Some((1.., best)) = explained.max_by_key(|&(count, _)| count) else { break };
                 open.retain(|pair| !differs(pair, best));
                 added.push(best);
             }
             // A column that changes all the time would explain a rare reversal by chance.
-            let by_chance = std::ptr::eq(pairs, reversals) && pairs.count < 10 && added.iter().any(|&column| self.alternates(column) && self.head.len() > 40);
+            let by_chance = std::ptr::eq(pairs, reversals)
+                && pairs.count < 10
+                && added.iter().any(|&column| self.alternates(column) && self.head.len() > 40);
             if open.len() <= allowed && !by_chance {
                 more.append(&mut added);
             }
@@ -102,7 +115,9 @@ impl KeyFinder<'_> {
         let (mut last, mut last_by_name, mut mixed, mut apart) = (None, HashMap::new(), (0.0, 0.0), (0.0, 0.0));
         for row in self.head {
             let Some(value) = cell::number(row.cell(measured), DecimalMark::Point).map(|n| n.value) else { continue };
-            for (sum, before) in [(&mut mixed, last.replace(value)), (&mut apart, last_by_name.insert(row.cell(column), value))] {
+            for (sum, before) in
+                [(&mut mixed, last.replace(value)), (&mut apart, last_by_name.insert(row.cell(column), value))]
+            {
                 *sum = before.map_or(*sum, |before: f64| (sum.0 + (value - before).abs(), sum.1 + 1.0));
             }
         }

@@ -35,7 +35,13 @@ pub struct ValueColumn {
 }
 
 impl Layout {
-    pub fn find(source: &Source, shape: &Shape, survey: &Survey, timeline: &Timeline, options: &Options) -> Result<Self, Error> {
+    pub fn find(
+        source: &Source,
+        shape: &Shape,
+        survey: &Survey,
+        timeline: &Timeline,
+        options: &Options,
+    ) -> Result<Self, Error> {
         const HEAD_ROWS_JUDGED: usize = 100;
         let header = &survey.header;
         let head = &shape.head[..shape.head.len().min(HEAD_ROWS_JUDGED)];
@@ -55,10 +61,12 @@ impl Layout {
         let delays = delays.filter(|delays| delays.len() > 2);
         let value_column = |(i, &index): (usize, &usize)| {
             let mark = options.decimal.map_or_else(|| columns[index].decimal_mark(of_table, shape.delimiter), Ok)?;
-            let (name, delay) = delays.as_ref().map_or_else(|| (label(header, index), 0), |delays| ("value".into(), delays[i]));
+            let (name, delay) =
+                delays.as_ref().map_or_else(|| (label(header, index), 0), |delays| ("value".into(), delays[i]));
             Ok(ValueColumn { index, name, mark, delay, is_blank: columns[index].is_empty() })
         };
-        let is_long = !roles.keys.is_empty() && (delays.is_some() || roles.value.is_some_and(|value| values == [value]));
+        let is_long =
+            !roles.keys.is_empty() && (delays.is_some() || roles.value.is_some_and(|value| values == [value]));
         let values = values.iter().enumerate().map(value_column).collect::<Result<_, Error>>()?;
         Ok(Self { keys: roles.keys, values, is_long })
     }
@@ -101,7 +109,8 @@ impl<'a> Roles<'a> {
 
     fn find_keys(&mut self, finder: &KeyFinder, chosen: &[usize], options: &Options) {
         let (header, columns) = (self.header, self.columns);
-        self.keys = chosen.iter().copied().filter(|&index| columns[index].numbers == 0 && !columns[index].is_empty()).collect();
+        self.keys =
+            chosen.iter().copied().filter(|&index| columns[index].numbers == 0 && !columns[index].is_empty()).collect();
         if !self.keys.is_empty() || self.free.iter().any(|&index| options.is_declared(&header[index])) {
             return;
         }
@@ -111,15 +120,34 @@ impl<'a> Roles<'a> {
             return;
         }
         // Beside other measurements and no column of sensors' names, `state` or `value` is just one of them.
-        let is_measured = |&index: &usize| columns[index].is_numeric() && !columns[index].words.names_identifier() && !columns[index].words.names_remark();
-        let has_names = self.free.iter().any(|&index| columns[index].words.names_sensor() && (!columns[index].is_numeric() || columns[index].words.names_identifier()));
-        self.value = self.value.filter(|&value| has_names || self.free.iter().all(|index| *index == value || !is_measured(index)));
-        let free: Vec<usize> = self.free.iter().copied().filter(|index| !chosen.contains(index) || Some(*index) == self.value || columns[*index].is_numeric() && !columns[*index].is_whole).collect();
+        let is_measured = |&index: &usize| {
+            columns[index].is_numeric()
+                && !columns[index].words.names_identifier()
+                && !columns[index].words.names_remark()
+        };
+        let has_names = self.free.iter().any(|&index| {
+            columns[index].words.names_sensor()
+                && (!columns[index].is_numeric() || columns[index].words.names_identifier())
+        });
+        self.value = self
+            .value
+            .filter(|&value| has_names || self.free.iter().all(|index| *index == value || !is_measured(index)));
+        let free: Vec<usize> = self
+            .free
+            .iter()
+            .copied()
+            .filter(|index| {
+                !chosen.contains(index)
+                    || Some(*index) == self.value
+                    || columns[*index].is_numeric() && !columns[*index].is_whole
+            })
+            .collect();
         self.keys = finder.find(&free, self.value);
     }
 
     fn values(&mut self, chosen: &[usize], head: &[Row], is_live: bool, options: &Options) -> Vec<usize> {
-        let is_chosen: std::collections::HashSet<usize> = chosen.iter().copied().filter(|index| !self.keys.contains(index)).collect();
+        let is_chosen: std::collections::HashSet<usize> =
+            chosen.iter().copied().filter(|index| !self.keys.contains(index)).collect();
         let mut values = Vec::new();
         for &index in self.free.iter().filter(|index| !self.keys.contains(index)) {
             let (name, column) = (&self.header[index], &self.columns[index]);
@@ -131,9 +159,17 @@ impl<'a> Roles<'a> {
                 _ if options.is_declared(name) => None,
                 Some(value) if value == index => None,
                 _ if column.is_empty() && name.is_empty() => continue,
-                _ if column.is_empty() => (!is_live || self.value.is_some() && !self.keys.is_empty()).then_some("empty"),
+                _ if column.is_empty() => {
+                    (!is_live || self.value.is_some() && !self.keys.is_empty()).then_some("empty")
+                }
                 _ if !column.is_numeric() => Some("not numbers"),
-                _ if column.words.names_index() && column.is_whole && counts_rows(head, index) && self.free.len() > 1 => Some("a count of rows"),
+                _ if column.words.names_index()
+                    && column.is_whole
+                    && counts_rows(head, index)
+                    && self.free.len() > 1 =>
+                {
+                    Some("a count of rows")
+                }
                 _ if column.words.names_identifier() && column.is_whole => Some("an identifier"),
                 Some(_) => Some("beside the value; --columns can choose it"),
                 None => None,
@@ -151,9 +187,14 @@ impl<'a> Roles<'a> {
         let names = |columns: &mut dyn Iterator<Item = usize>| listed(columns.map(|index| label(self.header, index)));
         self.skipped.sort_unstable();
         let groups = self.skipped.chunk_by(|a, b| a.0 == b.0);
-        let skipped: Vec<String> = groups.map(|group| format!("{} ({})", names(&mut group.iter().map(|s| s.1)), group[0].0)).collect();
+        let skipped: Vec<String> =
+            groups.map(|group| format!("{} ({})", names(&mut group.iter().map(|s| s.1)), group[0].0)).collect();
         if values.is_empty() {
-            let found = if skipped.is_empty() { format!("only {}", Quoted(&self.header.join(","))) } else { skipped.join("; ") };
+            let found = if skipped.is_empty() {
+                format!("only {}", Quoted(&self.header.join(",")))
+            } else {
+                skipped.join("; ")
+            };
             return Err(Error::Malformed(format!("no column holds readings: there is {found}")));
         }
         skipped.into_iter().for_each(|columns| source.note(format!("skipped {columns}")));
@@ -167,6 +208,7 @@ impl<'a> Roles<'a> {
 /// Nearly always one more than in the row before, or one less.
 fn counts_rows(head: &[Row], column: usize) -> bool {
     let number = |row: &Row| row.cell(column).parse::<i64>().ok();
-    let steps = head.windows(2).filter(|pair| number(&pair[0]).zip(number(&pair[1])).is_some_and(|(a, b)| a.abs_diff(b) == 1));
+    let steps =
+        head.windows(2).filter(|pair| number(&pair[0]).zip(number(&pair[1])).is_some_and(|(a, b)| a.abs_diff(b) == 1));
     10 * steps.count() >= 9 * (head.len() - 1)
 }

@@ -36,7 +36,7 @@ use timeline::Timeline;
 use super::Error;
 use super::error::{Quoted, listed, suggestion};
 use super::file::{CHUNK_READINGS, Chunk, Options, Source};
-use crate::observation::NameId;
+use crate::observation::{NameId, Stamp};
 
 pub struct Table {
     source: Source,
@@ -47,6 +47,8 @@ pub struct Table {
     waiting: Vec<Point>,
     /// In a long table, rows with one time make one observation.
     joins_rows: bool,
+    /// Rows from a live pipe that have no time take that of their arrival.
+    is_timed: bool,
     is_finished: bool,
     /// For each sensor, the observation that last had it, counting from 1, and its id in that one's chunk.
     seen: Vec<(u64, NameId)>,
@@ -65,7 +67,9 @@ impl Table {
             [line] => source.note(format!("skipped line {line}, which is neither the header nor data")),
             [first, .., last] => {
                 let count = shape.skipped_lines.len();
-                source.note(format!("skipped {count} lines from {first} to {last}, which are neither the header nor data"));
+                source.note(format!(
+                    "skipped {count} lines from {first} to {last}, which are neither the header nor data"
+                ));
             }
         }
         let timeline = Timeline::find(&source, &shape, options)?;
@@ -74,13 +78,15 @@ impl Table {
         options.likely_date_order = timeline.open_date_order(&shape).or(options.likely_date_order);
         options.first_row_number += timeline.next_row_number().map_or(0, |_| survey.rows as i64);
 
-        let needs_sorting = !source.is_live() && (!survey.in_order || layout.values.iter().any(|column| column.delay > 0));
+        let needs_sorting =
+            !source.is_live() && (!survey.in_order || layout.values.iter().any(|column| column.delay > 0));
         let joins_rows = !layout.keys.is_empty() && !source.is_live();
+        let is_timed = !source.is_live() || timeline.next_row_number().is_none();
         shape.header = survey.header;
         let mut points = Points::new(shape.body(source.read()?), timeline, layout, options.clone());
         let sorter = needs_sorting.then(|| sorted(&mut points)).transpose()?;
         let (waiting, seen) = Default::default();
-        Ok(Self { source, points, sorter, waiting, joins_rows, is_finished: false, seen, observations: 0 })
+        Ok(Self { source, points, sorter, waiting, joins_rows, is_timed, is_finished: false, seen, observations: 0 })
     }
 
     /// Whether what has come so far holds a row of data.
@@ -93,15 +99,18 @@ impl Table {
         let (mut chunk, before) = (Chunk::default(), self.observations);
         let sensors = &self.points.sensors;
         self.seen.resize(sensors.len(), (0, NameId(0)));
+        let stamp = |point: &Point| if self.is_timed { point.time.into() } else { Stamp::default() };
         let mut open: Option<Point> = None;
         for point in self.waiting.drain(..ready) {
             let (sensor, seen) = (&sensors[point.sensor as usize], &mut self.seen[point.sensor as usize]);
             let belongs = |first: &Point| {
-                let joins = || self.joins_rows && seen.0 != self.observations && sensors[first.sensor as usize].node == sensor.node;
+                let joins = || {
+                    self.joins_rows && seen.0 != self.observations && sensors[first.sensor as usize].node == sensor.node
+                };
                 first.time == point.time && (first.line == point.line || joins())
             };
             if !open.as_ref().is_some_and(belongs) {
-                open.replace(point).inspect(|first| chunk.finish(first.time.into(), first.line));
+                open.replace(point).inspect(|first| chunk.finish(stamp(first), first.line));
                 self.observations += 1;
             }
             if seen.0 <= before {
@@ -112,7 +121,7 @@ impl Table {
             chunk.batch.push(seen.1, point.value);
         }
         Ok(open.map(|first| {
-            chunk.finish(first.time.into(), first.line);
+            chunk.finish(stamp(&first), first.line);
             chunk
         }))
     }
@@ -143,7 +152,8 @@ impl Table {
 
 fn sorted(points: &mut Points) -> Result<Sorter, Error> {
     let (mut sorter, mut run) = (Sorter::default(), Vec::new());
-    let explain = |error| Error::Malformed(format!("cannot sort the rows in {}: {error}", std::env::temp_dir().display()));
+    let explain =
+        |error| Error::Malformed(format!("cannot sort the rows in {}: {error}", std::env::temp_dir().display()));
     while points.next_row(&mut run)? {
         if run.len() >= RUN_POINTS {
             sorter.spill(&mut run).map_err(explain)?;
@@ -161,11 +171,15 @@ fn label(header: &[String], column: usize) -> String {
 /// The column that the user means by its name, in any case, or by its number from 1.
 fn column_named(header: &[String], name: &str) -> Result<usize, Error> {
     let name = name.trim();
-    let by_number = || name.trim_start_matches("column ").parse::<usize>().ok()?.checked_sub(1).filter(|&i| i < header.len());
+    let by_number =
+        || name.trim_start_matches("column ").parse::<usize>().ok()?.checked_sub(1).filter(|&i| i < header.len());
     let exact = header.iter().position(|header| header == name);
-    exact.or_else(|| header.iter().position(|header| header.eq_ignore_ascii_case(name))).or_else(by_number).ok_or_else(|| {
-        let hint = Some(suggestion(name, header.iter().map(String::as_str))).filter(|hint| !hint.is_empty());
-        let hint = hint.unwrap_or_else(|| format!("; there are {}", listed((0..header.len()).map(|i| label(header, i)))));
-        Error::Malformed(format!("there is no column {}{hint}", Quoted(name)))
-    })
+    exact.or_else(|| header.iter().position(|header| header.eq_ignore_ascii_case(name))).or_else(by_number).ok_or_else(
+        || {
+            let hint = Some(suggestion(name, header.iter().map(String::as_str))).filter(|hint| !hint.is_empty());
+            let hint =
+                hint.unwrap_or_else(|| format!("; there are {}", listed((0..header.len()).map(|i| label(header, i)))));
+            Error::Malformed(format!("there is no column {}{hint}", Quoted(name)))
+        },
+    )
 }

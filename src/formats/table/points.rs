@@ -84,7 +84,20 @@ impl Points {
         let bad_cells = layout.values.iter().map(|_| Tally::default()).collect();
         let sensors_per_key = if layout.values.iter().any(|column| column.delay > 0) { 1 } else { layout.values.len() };
         let (sensors, by_key, row, key, bad_rows, conversions) = Default::default();
-        Self { sensors, body, timeline, layout, options, by_key, sensors_per_key, row, key, bad_rows, bad_cells, conversions }
+        Self {
+            sensors,
+            body,
+            timeline,
+            layout,
+            options,
+            by_key,
+            sensors_per_key,
+            row,
+            key,
+            bad_rows,
+            bad_cells,
+            conversions,
+        }
     }
 
     /// Appends the next row's readings. False at the end.
@@ -109,8 +122,19 @@ impl Points {
             }
             let value = sensor.read(text, column, line, &mut self.conversions).unwrap_or_else(|| {
                 if !cell::is_missing(text) {
-                    let unit = sensor.unit.as_ref().filter(|unit| !unit.is_empty()).map(|unit| format!(" of {}", Quoted(unit)));
-                    bad_cells.add(line, || format!("{} is {}, not a number{}", Quoted(&sensor.name), Quoted(text), unit.unwrap_or_default()));
+                    let unit = sensor
+                        .unit
+                        .as_ref()
+                        .filter(|unit| !unit.is_empty())
+                        .map(|unit| format!(" of {}", Quoted(unit)));
+                    bad_cells.add(line, || {
+                        format!(
+                            "{} is {}, not a number{}",
+                            Quoted(&sensor.name),
+                            Quoted(text),
+                            unit.unwrap_or_default()
+                        )
+                    });
                 }
                 f64::NAN
             });
@@ -134,7 +158,8 @@ impl Points {
         if first > MAX_SENSORS {
             return Err(format!("the table names more than {MAX_SENSORS} sensors; choose with --columns"));
         }
-        let is_alone = !key.is_empty() && (self.layout.is_long || self.layout.values.len() == 1 && self.options.is_declared(key));
+        let is_alone =
+            !key.is_empty() && (self.layout.is_long || self.layout.values.len() == 1 && self.options.is_declared(key));
         let node: Option<Arc<str>> = match key.as_str() {
             _ if !self.options.discovers() || is_alone && !key.contains('/') => None,
             "" => Some(TABLE_NODE.into()),
@@ -148,7 +173,12 @@ impl Points {
             };
             check_name(&name, 0)?;
             let wanted = self.options.sensor_for(&name).map(str::to_owned);
-            self.sensors.push(Sensor { is_wanted: wanted.is_some(), name: wanted.unwrap_or(name), node: node.clone(), unit: None });
+            self.sensors.push(Sensor {
+                is_wanted: wanted.is_some(),
+                name: wanted.unwrap_or(name),
+                node: node.clone(),
+                unit: None,
+            });
         }
         self.by_key.insert(key.clone(), first as u32);
         Ok(first as u32)
@@ -188,7 +218,8 @@ impl Sensor {
             // Zero often comes without the unit that every other value has.
             return unit.is_empty().then(|| *unit = number.unit.into()).map(|()| number.value);
         };
-        conversions.add(line, || format!("{} is {}, and was in {} before", Quoted(&self.name), Quoted(text), Quoted(unit)));
+        conversions
+            .add(line, || format!("{} is {}, and was in {} before", Quoted(&self.name), Quoted(text), Quoted(unit)));
         Some(number.value * factor)
     }
 }

@@ -42,7 +42,9 @@ impl Row {
     pub fn is_comment(&self) -> bool {
         // A spreadsheet's errors, such as `#DIV/0!` and `#N/A`, are values.
         let first = self.cell(0);
-        first.starts_with("//") || first.starts_with("```") || first.starts_with('#') && !first.ends_with(['!', '?']) && first != "#N/A"
+        first.starts_with("//")
+            || first.starts_with("```")
+            || first.starts_with('#') && !first.ends_with(['!', '?']) && first != "#N/A"
     }
 }
 
@@ -73,7 +75,8 @@ impl Rows {
                 self.check_quotes(row)?;
             }
             if self.delimiter == b' ' {
-                row.record = row.record.iter().flat_map(|cell| cell.split('\t')).filter(|cell| !cell.is_empty()).collect();
+                row.record =
+                    row.record.iter().flat_map(|cell| cell.split('\t')).filter(|cell| !cell.is_empty()).collect();
             }
             if row.cells().any(|cell| !cell.is_empty()) {
                 return Ok(true);
@@ -84,11 +87,14 @@ impl Rows {
     /// A cell may hold line breaks, but one that holds rows has swallowed them.
     fn check_quotes(&self, row: &mut Row) -> Result<(), Error> {
         let breaks = row.record.as_slice().matches('\n').count() as u64;
-        row.line -= breaks.min(row.line - 1);
-        let like_a_row = |line: &str| line.contains(self.delimiter as char) && line.contains(|c: char| c.is_ascii_digit());
-        let swallowed = |cell: &str| cell.lines().skip(1).filter(|line| like_a_row(line)).count() >= 2;
         // Only a quote that is still open takes in the line end that was put after the text.
-        if row.record.iter().any(swallowed) || self.csv.is_done() || self.csv.get_ref().text.get_ref().1.is_empty() && breaks > 0 && row.record.as_slice().ends_with('\n') {
+        let is_open = self.csv.get_ref().text.get_ref().1.is_empty() && row.record.as_slice().ends_with('\n');
+        row.line = (row.line + u64::from(is_open)).saturating_sub(breaks);
+        let is_row = |line: &&str| {
+            line.matches(self.delimiter as char).count() + 1 >= row.width().max(2)
+                && line.contains(|c: char| c.is_ascii_digit())
+        };
+        if is_open || row.record.iter().any(|cell| cell.lines().skip(1).filter(is_row).nth(1).is_some()) {
             return Err(Error::Line { line: row.line, cause: "a quote opens here and is not closed".into() });
         }
         Ok(())
@@ -162,14 +168,18 @@ impl Body {
 
     fn is_header(&self, row: &Row) -> bool {
         let name = &self.header[self.anchor];
-        !name.is_empty() && !row.cell(self.anchor).starts_with(|c: char| c.is_ascii_digit()) && row.cells().any(|cell| cell == name)
+        !name.is_empty()
+            && !row.cell(self.anchor).starts_with(|c: char| c.is_ascii_digit())
+            && row.cells().any(|cell| cell == name)
     }
 
     fn start_table(&mut self, row: &Row) {
         self.places.clear();
         let names: IndexSet<&str> = row.cells().collect();
         // Repeated names cannot be matched, so such a header is taken for the first one again.
-        if names.len() == row.width() && !row.cells().zip(&self.header).all(|(new, old)| new == old) || row.width() > self.header.len() {
+        if names.len() == row.width() && !row.cells().zip(&self.header).all(|(new, old)| new == old)
+            || row.width() > self.header.len()
+        {
             let known: IndexSet<&str> = self.header.iter().map(String::as_str).collect();
             let new: Vec<String> = names.difference(&known).map(|&name| name.to_owned()).collect();
             self.header.extend(new);

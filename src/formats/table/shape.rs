@@ -36,7 +36,8 @@ impl Shape {
         let shape = Self::with(source, delimiter)?;
         // One name above pairs of whole numbers: those are decimal commas.
         let is_pair = |row: &Row| row.width() <= 2 && row.cells().all(|cell| cell.parse::<i64>().is_ok());
-        if delimiter == b',' && shape.header_line.is_some() && shape.header.len() == 1 && shape.head.iter().all(is_pair) {
+        if delimiter == b',' && shape.header_line.is_some() && shape.header.len() == 1 && shape.head.iter().all(is_pair)
+        {
             return Self::with(source, b';');
         }
         Ok(shape)
@@ -137,7 +138,9 @@ impl Pattern {
         let (filled, numbers) = (kinds.len() - count(Kind::Missing), count(Kind::Number));
         let fits = match kinds.get(self.anchor) {
             // `Exported,2026-01-31` above the table is no row of it.
-            Some(&kind) if kind == self.kind && self.anchor > 0 => kinds.len() >= self.width && (numbers > 0 || filled > 2 || self.width == 2),
+            Some(&kind) if kind == self.kind && self.anchor > 0 => {
+                kinds.len() >= self.width && (numbers > 0 || filled > 2 || self.width == 2)
+            }
             Some(&kind) if kind == self.kind => kinds.len() > 1 || self.width == 1,
             // Without times, a row can start with a gap.
             Some(Kind::Missing) if self.kind == Kind::Number => {
@@ -157,7 +160,14 @@ impl Pattern {
         let is_full = 2 * names.len() > self.width || row.width() >= self.width && names.len() > 1;
         let names_time = Words::of(row.cell(self.anchor)).mentions_time();
         let is_possible = kinds.get(self.anchor) != Some(&Kind::Time) && (is_full || !is_remark);
-        is_possible.then_some((is_full, !is_remark, 3 * distinct > self.width, names_time, 2 * units < names.len(), distinct))
+        is_possible.then_some((
+            is_full,
+            !is_remark,
+            3 * distinct > self.width,
+            names_time,
+            2 * units < names.len(),
+            distinct,
+        ))
     }
 }
 

@@ -66,7 +66,8 @@ impl Sorter {
     fn enter(&mut self, index: usize) -> io::Result<()> {
         let run = &mut self.runs[index];
         if let Some(file) = self.file.as_mut().filter(|_| run.block.len() == 0 && !run.stored.is_empty()) {
-            let mut bytes = vec![0; (run.stored.end - run.stored.start).min((BLOCK_POINTS * POINT_BYTES) as u64) as usize];
+            let mut bytes =
+                vec![0; (run.stored.end - run.stored.start).min((BLOCK_POINTS * POINT_BYTES) as u64) as usize];
             file.seek(SeekFrom::Start(run.stored.start))?;
             file.read_exact(&mut bytes)?;
             run.stored.start += bytes.len() as u64;
@@ -92,7 +93,8 @@ mod tests {
 
     #[test]
     fn spilled_runs_merge_as_a_stable_sort() {
-        let point = |line: u64| Point { time: Time((line * 7919 % 101) as i64 - 50), line, sensor: 3, value: line as f64 };
+        let point =
+            |line: u64| Point { time: Time((line * 7919 % 101) as i64 - 50), line, sensor: 3, value: line as f64 };
         let mut all: Vec<Point> = (0..12_000).map(point).collect();
         let mut sorter = Sorter::default();
         sorter.spill(&mut all[..5000].to_vec()).unwrap();

@@ -49,7 +49,9 @@ pub enum Fault {
 pub fn check_row(row: &Row, timeline: &mut Timeline, width: usize) -> Result<Result<Time, Option<Fault>>, Error> {
     Ok(match timeline.time(row)? {
         None => Err((!row.is_comment()).then_some(Fault::NoTime)),
-        Some(_) if (width..row.width()).any(|extra| cell::kind(row.cell(extra)) == Kind::Number) => Err(Some(Fault::TooWide)),
+        Some(_) if (width..row.width()).any(|extra| cell::kind(row.cell(extra)) == Kind::Number) => {
+            Err(Some(Fault::TooWide))
+        }
         Some(time) => Ok(time),
     })
 }

@@ -59,10 +59,12 @@ impl Timeline {
         let mut candidates = candidates.into_iter();
         let Some(mut timeline) = candidates.next() else {
             columns.check_timeless()?;
-            source.note("there is no time column, so times are row numbers".into());
+            let times = if source.is_live() { "rows are timed as they arrive" } else { "times are row numbers" };
+            source.note(format!("there is no time column, so {times}"));
             return Ok(Self::new(Vec::new(), Spelling::RowNumber(options.first_row_number)));
         };
-        let echoes = candidates.filter(|other| other.spelling == Spelling::Written || columns.is_sorted(other.parts[0].0));
+        let echoes =
+            candidates.filter(|other| other.spelling == Spelling::Written || columns.is_sorted(other.parts[0].0));
         timeline.echoes = echoes.flat_map(|other| other.parts).map(|(column, _)| column).collect();
 
         let first = timeline.parts[0].0;
@@ -72,7 +74,10 @@ impl Timeline {
         }
         if timeline.spelling == Spelling::Count(SECOND) && columns.may_be_spreadsheet_days(first) {
             let name = label(&shape.header, first);
-            source.note(format!("{} is read as seconds; if it holds a spreadsheet's dates, name it \"date\"", Quoted(&name)));
+            source.note(format!(
+                "{} is read as seconds; if it holds a spreadsheet's dates, name it \"date\"",
+                Quoted(&name)
+            ));
         }
         Ok(timeline)
     }
@@ -87,7 +92,12 @@ impl Timeline {
 
     /// The order that the dates were found to have, if they could have had another.
     pub fn open_date_order(&self, shape: &Shape) -> Option<DateOrder> {
-        let is_open = |row| matches!(Written::read(join(&self.parts, row, &mut String::new())), Some(Written { day: Some(Day::Open { .. }), .. }));
+        let is_open = |row| {
+            matches!(
+                Written::read(join(&self.parts, row, &mut String::new())),
+                Some(Written { day: Some(Day::Open { .. }), .. })
+            )
+        };
         (self.spelling == Spelling::Written && shape.head.iter().any(is_open)).then_some(self.clock.order)
     }
 
@@ -115,9 +125,13 @@ impl Timeline {
             Spelling::Count(unit) => {
                 // No time has thousands separators and nothing after them, so a lone comma is a decimal one.
                 let with_comma = || decimal_time(&text.replacen(',', ".", 1), unit);
-                return Ok(decimal_time(text, unit).or_else(with_comma).or_else(|| decimal_time(&loosely()?.to_string(), unit)));
+                return Ok(decimal_time(text, unit)
+                    .or_else(with_comma)
+                    .or_else(|| decimal_time(&loosely()?.to_string(), unit)));
             }
-            Spelling::SpreadsheetDays => cell::number(text, DecimalMark::Comma).and_then(|days| spreadsheet_date(days.value)),
+            Spelling::SpreadsheetDays => {
+                cell::number(text, DecimalMark::Comma).and_then(|days| spreadsheet_date(days.value))
+            }
             Spelling::Written => Written::read(text),
         };
         let Some(written) = written else { return Ok(None) };
@@ -178,7 +192,7 @@ fn spreadsheet_date(days: f64) -> Option<Written> {
 fn zone_in_header(source: &Source, header: &str) -> Option<TimeZone> {
     let start = header.find("GMT").or(header.find("UTC"))?;
     let name = header[start..].split([')', ']']).next()?;
-    let Zone::Offset(seconds @ (..0 | 1..)) = date::zone(name)? else { return None };
+    let Zone::Offset(seconds) = date::zone(name).filter(|&zone| zone != Zone::Offset(0))? else { return None };
     source.note(format!("times are read in {}, as their header says", Quoted(name)));
     Offset::from_seconds(seconds).ok().map(TimeZone::fixed)
 }
@@ -221,7 +235,8 @@ impl<'a> Columns<'a> {
     }
 
     fn is_epoch(&self, column: usize) -> bool {
-        self.numbers(column).all(|n| epoch_unit(n).is_some_and(|(_, unit)| LIKELY_EPOCH.contains(&(n * unit as f64 / 1e9))))
+        self.numbers(column)
+            .all(|n| epoch_unit(n).is_some_and(|(_, unit)| LIKELY_EPOCH.contains(&(n * unit as f64 / 1e9))))
     }
 
     fn may_be_spreadsheet_days(&self, column: usize) -> bool {
@@ -261,10 +276,16 @@ impl<'a> Columns<'a> {
             let words = &self.words[column];
             let is_named = words.mentions_time() || words.may_name_time() || words.names_index();
             match self.kinds[column] {
-                Kind::Time if self.written(column).any(|time| time.day.is_some()) || is_named || column == 0 => Some(self.dated(column)),
-                Kind::Number if (is_named || words.only("day")) && self.is_packed_date(column) => Some(self.dated(column)),
+                Kind::Time if self.written(column).any(|time| time.day.is_some()) || is_named || column == 0 => {
+                    Some(self.dated(column))
+                }
+                Kind::Number if (is_named || words.only("day")) && self.is_packed_date(column) => {
+                    Some(self.dated(column))
+                }
                 Kind::Number if words.names_time() || is_named && self.is_epoch(column) => Some(self.counted(column)),
-                Kind::Number if words.may_name_time() && column == 0 && self.is_sorted(column) => Some(self.counted(column)),
+                Kind::Number if words.may_name_time() && column == 0 && self.is_sorted(column) => {
+                    Some(self.counted(column))
+                }
                 _ => None,
             }
         };
@@ -275,7 +296,8 @@ impl<'a> Columns<'a> {
         let words = &self.words[column];
         let mut sizes: Vec<f64> = self.numbers(column).map(f64::abs).collect();
         sizes.sort_by(f64::total_cmp);
-        let by_size = sizes.get(sizes.len() / 2).and_then(|&median| epoch_unit(median)).map_or(SECOND, |(_, unit)| unit);
+        let by_size =
+            sizes.get(sizes.len() / 2).and_then(|&median| epoch_unit(median)).map_or(SECOND, |(_, unit)| unit);
         let spelling = match words.time_unit() {
             _ if words.mentions_date() && self.may_be_spreadsheet_days(column) => Spelling::SpreadsheetDays,
             Some(unit) if !self.is_epoch(column) => Spelling::Count(unit),
@@ -289,18 +311,27 @@ impl<'a> Columns<'a> {
         let mut parts = vec![(column, "")];
         let mut nearest = (column + 1..self.kinds.len()).chain((0..column).rev());
         if self.written(column).all(|time| time.day.is_some() && time.clock.unwrap_or(0) == 0) {
-            let is_clock = |&other: &usize| self.kinds[other] == Kind::Time && self.written(other).all(|time| time.day.is_none());
+            let is_clock =
+                |&other: &usize| self.kinds[other] == Kind::Time && self.written(other).all(|time| time.day.is_none());
             let is_hour = |&other: &usize| {
                 let is_named = self.words[other].only(TIME_PARTS[3]) || self.words[other].only("time");
-                is_named && self.cells(other).all(|cell| cell.len() <= 6 && cell.parse::<u32>().is_ok() && Written::read(&format!("2000-01-01 {cell}")).is_some())
+                is_named
+                    && self.cells(other).all(|cell| {
+                        cell.len() <= 6
+                            && cell.parse::<u32>().is_ok()
+                            && Written::read(&format!("2000-01-01 {cell}")).is_some()
+                    })
             };
             if let Some(clock) = nearest.clone().find(is_clock).or_else(|| nearest.find(is_hour)) {
                 parts.push((clock, " "));
-                let has_minutes = self.kinds[clock] == Kind::Number && self.words.get(clock + 1).is_some_and(|next| next.only(TIME_PARTS[4]));
+                let has_minutes = self.kinds[clock] == Kind::Number
+                    && self.words.get(clock + 1).is_some_and(|next| next.only(TIME_PARTS[4]));
                 parts.extend(has_minutes.then_some((clock + 1, ":")));
             }
         }
-        let is_ending = |cell: &str| cell.starts_with(char::is_alphabetic) && date::zone(cell).is_some() || matches!(cell, "AM" | "PM");
+        let is_ending = |cell: &str| {
+            cell.starts_with(char::is_alphabetic) && date::zone(cell).is_some() || matches!(cell, "AM" | "PM")
+        };
         let after = parts[parts.len() - 1].0 + 1..self.kinds.len();
         let endings = after.take_while(|&next| self.kinds[next] == Kind::Text && self.cells(next).all(is_ending));
         parts.extend(endings.map(|next| (next, " ")));
@@ -311,7 +342,8 @@ impl<'a> Columns<'a> {
     fn in_parts(&self) -> Option<Timeline> {
         let mut columns = Vec::new();
         for names in TIME_PARTS {
-            let found = (0..self.kinds.len()).find(|column| self.words[*column].only(names) && !columns.contains(column));
+            let found =
+                (0..self.kinds.len()).find(|column| self.words[*column].only(names) && !columns.contains(column));
             let Some(column) = found else { break };
             columns.push(column);
         }
@@ -336,7 +368,8 @@ impl<'a> Columns<'a> {
 
     /// Counting rows would hide that the times were not understood.
     fn check_timeless(&self) -> Result<(), Error> {
-        let Some(column) = (0..self.kinds.len()).find(|&c| self.words[c].names_time() && self.kinds[c] == Kind::Text) else {
+        let Some(column) = (0..self.kinds.len()).find(|&c| self.words[c].names_time() && self.kinds[c] == Kind::Text)
+        else {
             return Ok(());
         };
         let row = &self.shape.head[0];

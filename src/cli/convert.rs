@@ -1,0 +1,30 @@
+//! `onset convert`: shows what was understood of a file.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+
+use super::input::{Console, FileFlags, Outcomes};
+use crate::formats::json;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Tables, JSON or line protocol; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    flags: FileFlags,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let console = Console::new(!io::stdout().is_terminal());
+    let (mut outcomes, mut text) = (Outcomes::new(&args.files, &console), Vec::new());
+    for chunk in console.open(&args.files, args.flags.options(None))? {
+        let chunk = chunk?;
+        outcomes.accepted += chunk.batch.readings().len() as u64;
+        outcomes.reject(&chunk, &chunk.batch.rejected);
+        text.clear();
+        json::write(&chunk.batch, &mut text)?;
+        io::stdout().write_all(&text)?;
+    }
+    outcomes.finish()
+}

@@ -1,0 +1,201 @@
+//! `onset detect`: the server's detector, over recorded files.
+
+mod incidents;
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow};
+use indexmap::IndexMap;
+use jiff::tz::TimeZone;
+
+use super::input::{Console, FileFlags, Outcomes, read_network};
+use super::text::{AlarmText, counted, moment};
+use crate::detector::view::Page;
+use crate::detector::{Alarm, Detector, Limits};
+use crate::formats::file::{self, Chunk, Listener};
+use crate::irf::Inference;
+use crate::network::Definition;
+use crate::observation::Time;
+use incidents::Score;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Tables, JSON or line protocol; - is standard input. Several are merged by time
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The network's definition. Without one, every column or name is a sensor that learns what is normal
+    #[arg(long, value_name = "FILE")]
+    network: Option<PathBuf>,
+    /// Print each alarm's final state, one a line
+    #[arg(long)]
+    json: bool,
+    /// Print the posterior after each observation, one a line
+    #[arg(long, conflicts_with = "json")]
+    trace: bool,
+    /// Overrides the network's: auto, exact, mean-field or pairwise
+    #[arg(long, value_parser = inference)]
+    inference: Option<Inference>,
+    /// Overrides the network's alarm_threshold
+    #[arg(long, value_name = "PROBABILITY")]
+    threshold: Option<f64>,
+    /// Only learn before this time, and raise nothing
+    #[arg(long, value_name = "TIME")]
+    learn_until: Option<String>,
+    /// Score the alarms against a table of known incidents, each with a start and an end
+    #[arg(long, value_name = "FILE")]
+    incidents: Option<PathBuf>,
+    #[command(flatten)]
+    flags: FileFlags,
+}
+
+fn inference(name: &str) -> Result<Inference, serde_json::Error> {
+    serde_json::from_value(name.into())
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let definition = definition(&args)?;
+    let console = Console::new(!args.trace || !io::stdout().is_terminal());
+    let files = console.open(&args.files, args.flags.options(Some(&definition)))?;
+    let options = files.options().clone();
+    let zone = options.timezone.clone().unwrap_or(TimeZone::UTC);
+    let learn_until = args.learn_until.map(|text| file::parse_time(&text, &options)).transpose();
+    let learn_until = learn_until.map_err(|cause| anyhow!("--learn-until: {cause}"))?;
+    let listener: Arc<dyn Listener> = console.clone();
+    let incidents = args.incidents.map(|path| file::read_intervals(&path, &options, &listener)).transpose()?;
+
+    let mut run = Run::new(definition, learn_until, Outcomes::new(&args.files, &console))?;
+    let mut out = BufWriter::new(io::stdout().lock());
+    // A pipe may never end.
+    let announces = !args.json && !args.trace && args.files.iter().any(|path| path == "-");
+    for chunk in files {
+        let raised = run.alarms.len();
+        if args.trace {
+            run.trace(&chunk?, &mut out)?
+        } else {
+            run.feed(&chunk?)?
+        }
+        for alarm in run.alarms[raised..].values().filter(|_| announces) {
+            console.note(&format!("raised {}: {}", alarm.id, alarm.summary));
+        }
+    }
+    run.finish(&console, &zone)?;
+
+    if args.json {
+        run.alarms.values().try_for_each(|alarm| write_line(alarm, &mut out))?;
+    } else if !args.trace {
+        run.alarms.values().try_for_each(|alarm| writeln!(out, "{}\n", AlarmText(alarm, &zone)))?;
+        writeln!(out, "{}", run.summary(&zone))?;
+    }
+    if let Some(incidents) = incidents {
+        let score = Score::new(&incidents, &run.alarms.values().collect::<Vec<_>>(), run.watched(), &zone);
+        if args.json || args.trace { write!(io::stderr(), "{score}")? } else { write!(out, "\n{score}")? }
+    }
+    Ok(out.flush()?)
+}
+
+fn definition(args: &Args) -> anyhow::Result<Definition> {
+    let mut definition = match &args.network {
+        Some(path) => read_network(path)?,
+        None => Definition::named(&name_after(&args.files[0])),
+    };
+    definition.inference = args.inference.or(definition.inference);
+    definition.alarm_threshold = args.threshold.or(definition.alarm_threshold);
+    definition.validate().context("with --inference and --threshold")?;
+    Ok(definition)
+}
+
+/// The file's name, if a network may have it.
+fn name_after(path: &Path) -> String {
+    let stem = path.file_stem().and_then(|stem| stem.to_str());
+    stem.filter(|&stem| stem != "-" && crate::network::check_network_name(stem).is_ok()).unwrap_or("data").to_owned()
+}
+
+fn write_line(value: &impl serde::Serialize, out: &mut impl Write) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    out.write_all(b"\n")
+}
+
+/// A detector, and what has come of feeding it.
+struct Run {
+    detector: Detector,
+    learn_until: Option<Time>,
+    /// Each one's latest state, in the order in which they were raised.
+    alarms: IndexMap<String, Alarm>,
+    outcomes: Outcomes,
+    observations: u64,
+    /// The earliest time and the latest.
+    period: Option<(Time, Time)>,
+}
+
+impl Run {
+    fn new(definition: Definition, learn_until: Option<Time>, outcomes: Outcomes) -> anyhow::Result<Self> {
+        let detector = Detector::new(definition, Limits::default(), 0)?;
+        Ok(Self { detector, learn_until, alarms: IndexMap::new(), outcomes, observations: 0, period: None })
+    }
+
+    fn feed(&mut self, chunk: &Chunk) -> anyhow::Result<()> {
+        let mut is_history = Vec::with_capacity(chunk.len());
+        for i in 0..chunk.len() {
+            // Like a table's rows, observations without times are counted.
+            let time = chunk.time(i).or(Time::from_seconds(self.observations as f64)).unwrap_or_default();
+            self.observations += 1;
+            if !chunk.batch.observation(i).1.is_empty() {
+                self.period = Some(self.period.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+            }
+            is_history.push(self.learn_until.is_some_and(|until| time < until));
+        }
+        let mut start = 0;
+        for same in is_history.chunk_by(|a, b| a == b) {
+            let part = (same.len() < chunk.len()).then(|| chunk.part(start..start + same.len()));
+            self.observe(part.as_ref().unwrap_or(chunk), same[0])?;
+            start += same.len();
+        }
+        Ok(())
+    }
+
+    fn observe(&mut self, chunk: &Chunk, is_history: bool) -> anyhow::Result<()> {
+        let (receipt, rejections) = self.detector.observe(&chunk.batch, None, is_history);
+        self.outcomes.accepted += receipt.accepted;
+        self.outcomes.missing += receipt.missing;
+        self.outcomes.stale += receipt.stale;
+        self.outcomes.reject(chunk, &rejections);
+        self.alarms.extend(receipt.events.into_iter().map(|alarm| (alarm.id.clone(), alarm)));
+        Ok(())
+    }
+
+    fn trace(&mut self, chunk: &Chunk, out: &mut impl Write) -> anyhow::Result<()> {
+        for i in 0..chunk.len() {
+            self.feed(&chunk.part(i..i + 1))?;
+            write_line(&self.detector.posterior(&Page::ALL, false), out)?;
+        }
+        Ok(out.flush()?)
+    }
+
+    fn finish(&mut self, console: &Console, zone: &TimeZone) -> anyhow::Result<()> {
+        self.outcomes.finish()?;
+        self.alarms.extend(self.detector.open_alarms().map(|alarm| (alarm.id.clone(), alarm.clone())));
+        if let Some((until, (_, last))) = self.learn_until.zip(self.period).filter(|(until, (_, last))| until > last) {
+            let (until, last) = (moment(until, zone), moment(last, zone));
+            console.note(&format!("nothing was watched: --learn-until is {until}, and the readings end at {last}"));
+        }
+        Ok(())
+    }
+
+    /// When alarms could be raised.
+    fn watched(&self) -> (Time, Time) {
+        let (first, last) = self.period.unwrap_or_default();
+        (self.learn_until.map_or(first, |until| until.max(first)), last)
+    }
+
+    fn summary(&self, zone: &TimeZone) -> String {
+        let (first, last) = self.period.unwrap_or_default();
+        let alarms = match (self.alarms.len(), self.alarms.values().filter(|alarm| alarm.ended_at.is_none()).count()) {
+            (0, _) => "No alarms".to_owned(),
+            (all, 0) => counted(all as u64, "alarm"),
+            (all, open) => format!("{}, {open} still open,", counted(all as u64, "alarm")),
+        };
+        format!("{alarms} in {} from {} to {}.", self.outcomes.summary(), moment(first, zone), moment(last, zone))
+    }
+}

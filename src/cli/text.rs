@@ -1,0 +1,96 @@
+//! Alarms, times and counts as people read them in a terminal.
+
+use std::fmt::{self, Display, Write};
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use jiff::tz::TimeZone;
+
+use crate::detector::Alarm;
+use crate::observation::Time;
+
+/// Users' text, with its control characters spelled out so that they cannot act on the terminal.
+pub struct Printable<'a>(pub &'a str);
+
+impl Display for Printable<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| if c.is_control() { c.escape_default().fmt(f) } else { f.write_char(c) })
+    }
+}
+
+/// `1 alarm`, `1,200 readings`
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// A date and time, or a plain number for row numbers and seconds since the start of a recording.
+pub fn moment(time: Time, zone: &TimeZone) -> String {
+    const EARLIEST_DATE: f64 = 1e8;
+    if time.seconds().abs() < EARLIEST_DATE {
+        return time.seconds().to_string();
+    }
+    let timestamp = time.timestamp();
+    let info = zone.to_offset_info(timestamp);
+    let local = zone.to_datetime(timestamp);
+    let name = if info.abbreviation().is_empty() { info.offset().to_string() } else { info.abbreviation().to_owned() };
+    let fraction = if local.millisecond() == 0 { String::new() } else { format!(".{:03}", local.millisecond()) };
+    format!("{} {:.0}{fraction} {name}", local.date(), local.time())
+}
+
+/// `1h 30m`
+pub fn span(duration: Duration) -> String {
+    const DAY: u64 = 86_400;
+    let (days, millis) = (duration.as_secs() / DAY, duration.as_millis() as u64 % (DAY * 1000));
+    let unit = if duration.as_secs() >= 3600 {
+        60_000
+    } else if duration.as_secs() >= 60 {
+        1000
+    } else {
+        1
+    };
+    match (days, SignedDuration::from_millis((millis / unit * unit) as i64)) {
+        (0, rest) => format!("{rest:#}"),
+        (days, rest) if rest.is_zero() => format!("{days}d"),
+        (days, rest) => format!("{days}d {rest:#}"),
+    }
+}
+
+/// One alarm, in a few lines.
+pub struct AlarmText<'a>(pub &'a Alarm, pub &'a TimeZone);
+
+impl Display for AlarmText<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN_SUSPECTS: usize = 4;
+        let (alarm, at) = (self.0, |time| moment(time, self.1));
+        writeln!(f, "{}  {}", Printable(&alarm.id), Printable(&alarm.summary))?;
+        writeln!(f, "  changed    {}", at(alarm.changed_at))?;
+        write!(f, "  raised     {}, {} later", at(alarm.raised_at), span(alarm.raised_at.since(alarm.changed_at)))?;
+        if alarm.suspects.len() > 1 {
+            let suspects = alarm.suspects.iter().take(SHOWN_SUSPECTS);
+            let suspects: Vec<_> =
+                suspects.map(|s| format!("{} {:.0}%", Printable(&s.node), 100.0 * s.probability)).collect();
+            write!(f, "\n  suspects   {}", suspects.join(", "))?;
+        }
+        match (alarm.outcome, alarm.recovered_at.or(alarm.ended_at)) {
+            (Some(outcome), Some(time)) => write!(f, "\n  {:<10} {}", format!("{outcome:?}").to_lowercase(), at(time)),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn moments_and_spans() {
+        let at = |seconds| moment(Time::from_seconds(seconds).unwrap(), &TimeZone::UTC);
+        assert_eq!([at(120.0), at(1_767_225_600.5)], ["120", "2026-01-01 00:00:00.500 UTC"]);
+        assert_eq!([0.25, 90.5, 90_030.0].map(|s| span(Duration::from_secs_f64(s))), ["250ms", "1m 30s", "1d 1h"]);
+    }
+
+    #[test]
+    fn names_cannot_act_on_the_terminal() {
+        assert_eq!(Printable("a\u{1b}[2J\né").to_string(), "a\\u{1b}[2J\\né");
+    }
+}

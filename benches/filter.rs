@@ -10,7 +10,7 @@ use rand_distr::StandardNormal;
 use rustix::time::{ClockId, clock_gettime};
 
 /// Each case is timed this often, and the best is shown.
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
 const THRESHOLD: f64 = 0.99;
 
 /// Which sensors an observation has.
@@ -62,23 +62,23 @@ fn cases() -> Vec<Case> {
         let name = format!("{name} {nodes}");
         Case { name, nodes, change, sets, inference, arrival, steps }
     };
-    let mut cases = vec![case("lone", 100_000, 1e-9, (|_| Vec::new()) as fn(_) -> _, Auto, OneInTurn, 2_000_000)];
+    let mut cases = vec![case("lone", 100_000, 1e-9, (|_| Vec::new()) as fn(_) -> _, Auto, OneInTurn, 200_000)];
     for nodes in [2, 4, 8, 12, 14, 17, 20, 22, 24] {
         cases.push(case("exact ring", nodes, 1e-3, if nodes > 2 { ring } else { hub }, Exact, All, steps_for(nodes)));
     }
-    cases.push(case("exact complete", 14, 1e-3, complete, Exact, All, 2000));
+    cases.push(case("exact complete", 14, 1e-3, complete, Exact, All, 300));
     for side in [32, 316, 1000] {
-        cases.push(case("pairwise grid, one reading,", side * side, 1e-5, grid, Pairwise, OneAtRandom, 1_000_000));
+        cases.push(case("pairwise grid, one reading,", side * side, 1e-5, grid, Pairwise, OneAtRandom, 300_000));
     }
-    cases.push(case("pairwise grid, all readings,", 316 * 316, 1e-5, grid, Pairwise, All, 5));
-    cases.push(case("pairwise hub, rare changes,", 10_001, 1e-8, hub, Pairwise, OneAtRandom, 300_000));
-    cases.push(case("pairwise hub, common changes,", 10_001, 1e-3, hub, Pairwise, OneAtRandom, 100_000));
-    cases.push(case("pairwise pipes, all readings,", 1024, 1e-5, pipes, Pairwise, All, 200));
+    cases.push(case("pairwise grid, all readings,", 316 * 316, 1e-5, grid, Pairwise, All, 1));
+    cases.push(case("pairwise hub, rare changes,", 10_001, 1e-8, hub, Pairwise, OneAtRandom, 50_000));
+    cases.push(case("pairwise hub, common changes,", 10_001, 1e-3, hub, Pairwise, OneAtRandom, 50_000));
+    cases.push(case("pairwise pipes, all readings,", 1024, 1e-5, pipes, Pairwise, All, 50));
     cases
 }
 
 fn steps_for(nodes: u32) -> usize {
-    ((1 << 26) >> nodes).min(200_000)
+    ((1 << 24) >> nodes).min(20_000)
 }
 
 fn cpu_seconds() -> f64 {

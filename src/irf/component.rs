@@ -1,4 +1,5 @@
-//! One connected component, whichever way it is solved. Its nodes and factors are numbered from 0.
+//! One connected component, whichever way it is solved. Its nodes are numbered from 0, and so are its
+//! factors. Evidence goes to a slot: a node's number, or a factor's after all of those.
 
 use serde::{Deserialize, Serialize};
 
@@ -69,7 +70,10 @@ impl Component {
 
     /// `numbers` is working space with an entry for each node of the graph.
     fn pairwise(graph: &Graph, connected: Connected, is_mean_field: bool, numbers: &mut [u32]) -> Self {
-        let Connected { nodes, factors } = connected;
+        // Readings tend to come in the order of the definition, so that order keeps memory access sequential.
+        let Connected { mut nodes, mut factors } = connected;
+        nodes.sort_unstable();
+        factors.sort_unstable();
         (0..).zip(&nodes).for_each(|(number, node)| numbers[node.index()] = number);
         let sets = factors.iter().map(|factor| graph.factors[factor.index()].iter());
         let sets = sets.map(|set| set.map(|node| numbers[node.index()]).collect());
@@ -86,27 +90,19 @@ impl Component {
         }
     }
 
-    #[inline]
-    pub fn age(&mut self, node: u32, ageing: Ageing) {
+    #[inline(always)]
+    pub fn age(&mut self, nodes: impl Iterator<Item = (u32, Ageing)>) {
         match &mut self.solver {
-            Solver::Exact(exact) => exact.age(node as usize, ageing),
-            Solver::Pairwise(pairwise) => pairwise.age(node, ageing),
+            Solver::Exact(exact) => exact.age(nodes),
+            Solver::Pairwise(pairwise) => nodes.for_each(|(node, ageing)| pairwise.age(node, ageing)),
         }
     }
 
-    #[inline]
-    pub fn weigh_node(&mut self, node: u32, log_ratio: f64) {
+    #[inline(always)]
+    pub fn weigh(&mut self, evidence: impl Iterator<Item = (u32, f64)>) {
         match &mut self.solver {
-            Solver::Exact(exact) => exact.weigh_node(node as usize, log_ratio),
-            Solver::Pairwise(pairwise) => pairwise.weigh_node(node, log_ratio),
-        }
-    }
-
-    #[inline]
-    pub fn weigh_factor(&mut self, factor: u32, log_ratio: f64) {
-        match &mut self.solver {
-            Solver::Exact(exact) => exact.weigh_factor(factor as usize, log_ratio),
-            Solver::Pairwise(pairwise) => pairwise.weigh_factor(factor, log_ratio),
+            Solver::Exact(exact) => exact.weigh(evidence),
+            Solver::Pairwise(pairwise) => evidence.for_each(|(slot, log_ratio)| pairwise.weigh(slot, log_ratio)),
         }
     }
 
@@ -143,24 +139,29 @@ impl Component {
         }
     }
 
-    /// Lists the factors that the last step moved and left at or above `threshold`. Most are settled by bounds.
+    /// Whether the last step may have left anything at or above `threshold`. Nearly always it has not.
     #[inline]
-    pub fn list_crossed(&self, threshold: f64, crossed: &mut Vec<FactorId>) {
-        let has_crossed = |&factor: &u32| {
+    pub fn may_reach(&self, threshold: f64) -> bool {
+        match &self.solver {
+            Solver::Exact(exact) => exact.may_reach(threshold),
+            Solver::Pairwise(pairwise) => pairwise.may_reach(threshold),
+        }
+    }
+
+    /// The factors that the last step moved and left at or above `threshold`. Most are settled by bounds.
+    pub fn crossed(&self, threshold: f64) -> impl Iterator<Item = FactorId> {
+        let (all, updated) = match &self.solver {
+            Solver::Exact(_) => (0..self.factors.len() as u32, &[][..]),
+            Solver::Pairwise(pairwise) => (0..0, pairwise.updated()),
+        };
+        let crossed = all.chain(updated.iter().copied()).filter(move |&factor| {
             let (least, most) = match &self.solver {
                 Solver::Exact(exact) => exact.any_bounds(exact.mask(factor as usize)),
                 Solver::Pairwise(pairwise) => pairwise.factor_bounds(factor),
             };
             least >= threshold || (most >= threshold && self.factor(factor) >= threshold)
-        };
-        let id = |factor: u32| self.factors.get(factor as usize).copied();
-        match &self.solver {
-            Solver::Exact(exact) if exact.expected_changes() < threshold => {}
-            Solver::Exact(_) => crossed.extend((0..self.factors.len() as u32).filter(has_crossed).filter_map(id)),
-            Solver::Pairwise(pairwise) => {
-                crossed.extend(pairwise.updated().iter().copied().filter(has_crossed).filter_map(id));
-            }
-        }
+        });
+        crossed.filter_map(|factor| self.factors.get(factor as usize).copied())
     }
 
     #[inline]
@@ -178,7 +179,13 @@ impl Component {
         }
     }
 
-    pub fn factor(&self, factor: u32) -> f64 {
+    /// The probability of the node or factor in a slot.
+    #[inline]
+    pub fn slot(&self, slot: u32) -> f64 {
+        slot.checked_sub(self.nodes.len() as u32).map_or_else(|| self.node(slot), |factor| self.factor(factor))
+    }
+
+    fn factor(&self, factor: u32) -> f64 {
         match &self.solver {
             Solver::Exact(exact) => exact.any(exact.mask(factor as usize)),
             Solver::Pairwise(pairwise) => pairwise.factor(factor),

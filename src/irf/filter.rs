@@ -20,8 +20,11 @@ pub struct Filter {
     pub(super) components: Vec<Component>,
     /// Slots that removed lone nodes have left.
     vacant: Vec<NodeId>,
+    /// Lone nodes come first.
     #[serde(skip)]
     pub(super) moved: Vec<NodeId>,
+    #[serde(skip)]
+    pub(super) lone_moved: usize,
     /// The components that the last step or re-arming touched.
     #[serde(skip)]
     pub(super) touched: Vec<u32>,
@@ -48,11 +51,11 @@ pub(super) enum Home {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) enum Factor {
-    Own(NodeId),
-    Shared(Place),
+    Lone(NodeId),
+    Member(Place),
 }
 
-/// A component, and the number that a node or factor has in it.
+/// A component, and a slot in it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Place {
     pub component: u32,
@@ -63,6 +66,15 @@ impl Home {
     const UNCHANGED: Self = Self::Lone { odds: FLOOR, has_moved: false };
 }
 
+impl Node {
+    fn own_factor(&self, id: NodeId) -> Factor {
+        match self.home {
+            Home::Lone { .. } => Factor::Lone(id),
+            Home::Member(place) => Factor::Member(place),
+        }
+    }
+}
+
 impl Filter {
     /// Starts certain that nothing has changed. The exact tables may take `max_table_bytes` between them.
     pub fn new(graph: &Graph, inference: Inference, max_table_bytes: usize) -> Result<Self, Error> {
@@ -70,19 +82,29 @@ impl Filter {
         let components = Component::all(graph, inference, max_table_bytes)?;
         let mut nodes: Vec<_> =
             graph.priors.iter().map(|&prior| Node { prior, home: Home::UNCHANGED, own: None }).collect();
-        let mut factors: Vec<_> = graph.factors.iter().map(|set| Factor::Own(set[0])).collect();
-        for (factor, set) in (0..).map(FactorId).zip(&graph.factors).filter(|(_, set)| set.len() == 1) {
-            nodes[set[0].index()].own = Some(factor);
-        }
         for (component, members) in (0..).zip(&components) {
             for (index, node) in (0..).zip(&members.nodes) {
                 nodes[node.index()].home = Home::Member(Place { component, index });
             }
-            for (index, factor) in (0..).zip(&members.factors) {
-                factors[factor.index()] = Factor::Shared(Place { component, index });
+        }
+        let mut factors: Vec<_> = graph.factors.iter().map(|set| nodes[set[0].index()].own_factor(set[0])).collect();
+        for (factor, set) in (0..).map(FactorId).zip(&graph.factors).filter(|(_, set)| set.len() == 1) {
+            nodes[set[0].index()].own = Some(factor);
+        }
+        for (component, members) in (0..).zip(&components) {
+            for (index, factor) in (members.nodes.len() as u32..).zip(&members.factors) {
+                factors[factor.index()] = Factor::Member(Place { component, index });
             }
         }
-        Ok(Self { nodes, factors, components, vacant: Vec::new(), moved: Vec::new(), touched: Vec::new() })
+        Ok(Self {
+            nodes,
+            factors,
+            components,
+            vacant: Vec::new(),
+            moved: Vec::new(),
+            lone_moved: 0,
+            touched: Vec::new(),
+        })
     }
 
     /// One observation: `Q ← q_θ(T(Q))`.
@@ -90,19 +112,62 @@ impl Filter {
     /// `T` ages each node of `ages`, listed once, by its number of steps, which may be a fraction. If any of them is
     /// under the transition matrix, the matrix is applied once. `evidence` holds log-likelihood ratios, and those of one
     /// factor add up. `inference` picks `T` for the touched components that are solved exactly.
+    #[inline]
     pub fn step(&mut self, ages: &[(NodeId, f64)], evidence: &[(FactorId, f64)], inference: Option<StepInference>) {
         self.forget_moves();
-        for &(node, steps) in ages {
-            self.predict(node, self.nodes[node.index()].prior.over(steps));
+        // One reading of a lone node is nearly all that a server sees.
+        if let (&[(node, steps)], &[(factor, log_ratio)]) = (ages, evidence)
+            && let Node { prior, home: Home::Lone { .. }, own } = self.nodes[node.index()]
+            && own == Some(factor)
+        {
+            let ratio = usable(log_ratio).exp();
+            return self.move_lone(node, |odds| prior.over(steps).odds(odds) * ratio);
         }
-        for &(factor, log_ratio) in evidence.iter().filter(|(_, log_ratio)| !log_ratio.is_nan()) {
-            self.condition_on(factor, log_ratio.clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO));
-        }
-        if !self.touched.is_empty() {
-            self.finish(inference == Some(StepInference::MeanField));
+        self.predict(ages);
+        self.condition_on(evidence);
+        self.finish(inference == Some(StepInference::MeanField));
+    }
+
+    fn predict(&mut self, mut ages: &[(NodeId, f64)]) {
+        while let Some(&(node, steps)) = ages.first() {
+            let Node { prior, home, .. } = self.nodes[node.index()];
+            let Home::Member(Place { component, .. }) = home else {
+                self.move_lone(node, |odds| prior.over(steps).odds(odds));
+                ages = &ages[1..];
+                continue;
+            };
+            self.touch(component);
+            let nodes = &self.nodes[..];
+            self.components[component as usize].age(run(&mut ages, |(node, steps)| match &nodes[node.index()] {
+                Node { prior, home: Home::Member(place), .. } if place.component == component => {
+                    Some((place.index, prior.over(steps)))
+                }
+                _ => None,
+            }));
         }
     }
 
+    fn condition_on(&mut self, mut evidence: &[(FactorId, f64)]) {
+        while let Some(&(factor, log_ratio)) = evidence.first() {
+            match self.factors[factor.index()] {
+                Factor::Lone(node) => {
+                    self.move_lone(node, |odds| odds * usable(log_ratio).exp());
+                    evidence = &evidence[1..];
+                }
+                Factor::Member(Place { component, .. }) => {
+                    self.touch(component);
+                    let factors = &self.factors[..];
+                    let run = run(&mut evidence, |(factor, log_ratio)| match factors[factor.index()] {
+                        Factor::Member(place) if place.component == component => Some((place.index, usable(log_ratio))),
+                        _ => None,
+                    });
+                    self.components[component as usize].weigh(run);
+                }
+            }
+        }
+    }
+
+    /// Has each touched component take the step that was put together for it.
     fn finish(&mut self, mean_field: bool) {
         let work = || self.touched.iter().map(|&index| self.components[index as usize].pending_work()).sum::<usize>();
         if self.touched.len() > 1 && work() > PARALLEL_WORK + self.components.len() {
@@ -118,50 +183,34 @@ impl Filter {
         }
     }
 
-    #[inline]
-    fn predict(&mut self, node: NodeId, ageing: Ageing) {
-        match self.nodes[node.index()].home {
-            Home::Lone { odds, has_moved } => self.move_lone(node, ageing.odds(odds), has_moved),
-            Home::Member(place) => self.touch(place).age(place.index, ageing),
+    #[inline(always)]
+    fn move_lone(&mut self, node: NodeId, change: impl FnOnce(f64) -> f64) {
+        if let Home::Lone { odds, has_moved } = &mut self.nodes[node.index()].home {
+            *odds = floored(change(*odds));
+            if !std::mem::replace(has_moved, true) {
+                self.moved.push(node);
+                self.lone_moved += 1;
+            }
         }
     }
 
-    #[inline]
-    fn condition_on(&mut self, factor: FactorId, log_ratio: f64) {
-        match self.factors[factor.index()] {
-            Factor::Own(node) => match self.nodes[node.index()].home {
-                Home::Lone { odds, has_moved } => self.move_lone(node, odds * log_ratio.exp(), has_moved),
-                Home::Member(place) => self.touch(place).weigh_node(place.index, log_ratio),
-            },
-            Factor::Shared(place) => self.touch(place).weigh_factor(place.index, log_ratio),
-        }
-    }
-
-    #[inline]
-    fn move_lone(&mut self, node: NodeId, odds: f64, has_moved: bool) {
-        self.nodes[node.index()].home = Home::Lone { odds: floored(odds), has_moved: true };
-        if !has_moved {
-            self.moved.push(node);
-        }
-    }
-
-    #[inline]
-    fn touch(&mut self, place: Place) -> &mut Component {
-        let component = &mut self.components[place.component as usize];
+    #[inline(always)]
+    fn touch(&mut self, index: u32) {
+        let component = &mut self.components[index as usize];
         if !component.is_pending {
-            self.touched.push(place.component);
+            self.touched.push(index);
             component.begin();
         }
-        component
     }
 
     #[inline]
     fn forget_moves(&mut self) {
-        for node in self.moved.drain(..) {
+        for node in &self.moved[..std::mem::take(&mut self.lone_moved)] {
             if let Home::Lone { has_moved, .. } = &mut self.nodes[node.index()].home {
                 *has_moved = false;
             }
         }
+        self.moved.clear();
         self.touched.clear();
     }
 
@@ -169,9 +218,10 @@ impl Filter {
     pub fn rearm(&mut self, node: NodeId) {
         self.forget_moves();
         match self.nodes[node.index()].home {
-            Home::Lone { odds, .. } => self.move_lone(node, Ageing::REARM.odds(odds), false),
+            Home::Lone { .. } => self.move_lone(node, |odds| Ageing::REARM.odds(odds)),
             Home::Member(place) => {
-                self.touch(place).rearm(place.index);
+                self.touch(place.component);
+                self.components[place.component as usize].rearm(place.index);
                 self.finish(false);
             }
         }
@@ -199,8 +249,9 @@ impl Filter {
 
     /// The factor for sensors that watch `node` alone, which is added if there is none.
     pub fn add_own_factor(&mut self, node: NodeId) -> FactorId {
+        let factor = self.nodes[node.index()].own_factor(node);
         *self.nodes[node.index()].own.get_or_insert_with(|| {
-            self.factors.push(Factor::Own(node));
+            self.factors.push(factor);
             FactorId(self.factors.len() as u32 - 1)
         })
     }
@@ -212,4 +263,25 @@ impl Filter {
             self.vacant.push(node);
         }
     }
+}
+
+/// NaN says nothing, and no ratio says more than the limit.
+#[inline(always)]
+fn usable(log_ratio: f64) -> f64 {
+    match log_ratio {
+        _ if log_ratio.abs() <= MAX_LOG_RATIO => log_ratio,
+        _ if log_ratio.is_nan() => 0.0,
+        _ => MAX_LOG_RATIO.copysign(log_ratio),
+    }
+}
+
+/// Takes from the front of `items` for as long as `select` accepts them. Neighbours in an observation mostly belong
+/// to one component, which is then looked up once.
+#[inline(always)]
+fn run<T: Copy, U>(items: &mut &[T], select: impl Fn(T) -> Option<U>) -> impl Iterator<Item = U> {
+    std::iter::from_fn(move || {
+        let selected = select(*items.first()?)?;
+        *items = &items[1..];
+        Some(selected)
+    })
 }

@@ -22,10 +22,15 @@ impl Prior {
     #[inline]
     pub(super) fn over(self, steps: f64) -> Ageing {
         let Self { change, recovery } = self;
-        let rate = change + recovery;
-        if steps == 1.0 || rate == 0.0 {
+        if steps == 1.0 {
             return Ageing { stay: 1.0 - change, change, recover: recovery, remain: 1.0 - recovery };
         }
+        self.over_any(steps)
+    }
+
+    fn over_any(self, steps: f64) -> Ageing {
+        let Self { change, recovery } = self;
+        let rate = (change + recovery).max(f64::MIN_POSITIVE);
         let log_unmixed = steps * (-rate).ln_1p();
         let mixed = -log_unmixed.exp_m1();
         let unmixed = if mixed < 0.5 { 1.0 - mixed } else { log_unmixed.exp().max(FLOOR) };

@@ -43,8 +43,8 @@ impl Filter {
     #[inline]
     pub fn factor(&self, factor: FactorId) -> f64 {
         match self.factors[factor.index()] {
-            Factor::Own(node) => self.node(node),
-            Factor::Shared(place) => self.components[place.component as usize].factor(place.index),
+            Factor::Lone(node) => self.node(node),
+            Factor::Member(place) => self.components[place.component as usize].slot(place.index),
         }
     }
 
@@ -52,15 +52,22 @@ impl Filter {
     /// are those that the step updated, which need not be all of a hub's.
     #[inline]
     pub fn crossed(&self, threshold: f64) -> Crossed {
-        let mut crossed = Crossed::default();
-        for &node in self.moved.iter().filter(|&&node| self.node(node) >= threshold) {
-            crossed.nodes.push(node);
-            crossed.factors.extend(self.nodes[node.index()].own);
+        // A probability is less than its odds.
+        let is_high =
+            |node: &NodeId| matches!(self.nodes[node.index()].home, Home::Lone { odds, .. } if odds >= threshold);
+        let may_reach = |&component: &u32| self.components[component as usize].may_reach(threshold);
+        if self.moved[..self.lone_moved].iter().any(is_high) || self.touched.iter().any(may_reach) {
+            return self.list_crossed(threshold);
         }
-        for &component in &self.touched {
-            self.components[component as usize].list_crossed(threshold, &mut crossed.factors);
-        }
-        crossed
+        Crossed::default()
+    }
+
+    fn list_crossed(&self, threshold: f64) -> Crossed {
+        let nodes: Vec<_> = self.moved.iter().copied().filter(|&node| self.node(node) >= threshold).collect();
+        let own = nodes.iter().filter_map(|node| self.nodes[node.index()].own);
+        let components = self.touched.iter().map(|&component| &self.components[component as usize]);
+        let shared = components.filter(|component| component.may_reach(threshold)).flat_map(|c| c.crossed(threshold));
+        Crossed { factors: own.chain(shared).collect(), nodes }
     }
 
     /// The probability that any of `nodes` has changed.

@@ -1,357 +1,255 @@
 //! The exact step on a table of `2^d` states, in SIMD chosen at run time.
 //!
-//! Ageing one node is a butterfly over one bit of the index. The sweep takes three bits a pass, from the top and depth
-//! first, so that the data is in cache for all but the first passes. The last pass ages the five lowest bits in
-//! registers and also floors, weighs by `θ` and adds up the marginals.
+//! The sweep ages three bits a pass, from the top and depth first, so that all but the first passes find their data in
+//! cache. The last pass also weighs by `θ` and adds up the marginals.
 
-use fearless_simd::{Level, dispatch, f64x4, prelude::*};
+use fearless_simd::{Level, f64x4, prelude::*};
+use rayon::prelude::*;
 
-use super::table::Table;
-use crate::irf::FLOOR;
+use super::butterfly::{Butterflies, Flow, Opening, PASS_BITS, age, age_rows, rows, tabulate_floors};
+use super::simd::with_simd;
+use super::sums::{add_marginals, marginals};
+use super::table::{LANE_BITS, Quad, Table};
+use super::theta::{Theta, exp};
+use crate::irf::MAX_EXACT_NODES;
 
-/// Bits of the index that pick a lane of a vector. A table has at least these.
-pub(super) const LANE_BITS: usize = 2;
-/// Bits that one pass ages: eight vectors, which leaves registers for the coefficients.
-const PASS_BITS: usize = 3;
-/// Bits that the last pass ages.
+/// Bits that the last pass has in registers.
 const LEAF_BITS: usize = LANE_BITS + PASS_BITS;
 /// `θ` is tabulated over these low bits, and the high bits only scale it unless a factor has nodes in both.
 pub(in crate::irf) const BLOCK_BITS: usize = LEAF_BITS + PASS_BITS;
-const BLOCK_MASK: u32 = (1 << BLOCK_BITS) - 1;
+const BLOCK_QUADS: usize = 1 << (BLOCK_BITS - LANE_BITS);
+/// Tables of this many bits take milliseconds and have outgrown one core's cache, so threads cost little.
+const PARALLEL_BITS: usize = 21;
+/// Columns of the first pass that a thread takes at a time.
+const PARALLEL_COLUMNS: usize = 1 << 12;
 
-/// The floor is this much lower for each changed node, so that when states come back from it, the simplest leads and
-/// the nodes that had nothing to do with it are not left at even odds.
-pub(super) const FLOOR_PER_CHANGE: f64 = 1e-2;
-
-type Quad = [f64; 4];
-
-/// One node's `T_j` with its diagonal moved into `θ`: `(x0, x1) ← (x0 + down · x1, x1 + up · x0)`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Flow {
-    pub up: f64,
-    pub down: f64,
-}
-
-/// `θ`, scaled to 1 where every node has changed: the product of the weights of the sets in which none has.
-#[derive(Clone, Copy)]
-pub(super) struct Theta<'a> {
-    /// The weight of each bit alone.
-    pub own: &'a [f64],
-    /// Sets of two or more bits, in rising order.
-    pub masks: &'a [u32],
-    pub weights: &'a [f64],
-}
-
-impl Theta<'_> {
-    #[inline(always)]
-    fn sets(&self) -> impl Iterator<Item = (u32, f64)> {
-        self.masks.iter().copied().zip(self.weights.iter().copied()).filter(|&(_, weight)| weight != 1.0)
-    }
-}
-
-/// One step's inputs.
-#[derive(Clone, Copy)]
-pub(super) struct Step<'a> {
+/// One step's inputs. Taking the step clears them.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Step {
     /// One for each bit.
-    pub flows: &'a [Flow],
-    pub theta: Theta<'a>,
+    pub flows: Vec<Flow>,
+    /// Whether any flow goes down.
+    pub recovers: bool,
+    /// One for each bit and then each set, none beyond ±700.
+    pub log_ratios: Table,
+    weights: Table,
+    /// For each block, the scale of its `θ` and then its sum.
+    blocks: Table,
+}
+
+/// The sums of a table.
+pub(super) struct Sums<'a> {
     /// What the table adds up to. Dividing by it is left to the next step, which saves a pass.
-    pub total: f64,
+    pub total: &'a mut f64,
+    /// The sum where each bit is set.
+    pub changed: &'a mut [f64],
 }
 
-/// Working space for a table of this many bits.
-pub(super) fn scratch(bits: usize) -> Table {
-    let high = if bits > BLOCK_BITS { 2 << (bits - BLOCK_BITS).max(LANE_BITS) } else { 0 };
-    Table::zeros((2 << bits.min(BLOCK_BITS)) + high + 4 * (bits - LANE_BITS + 1))
+/// What every pass of a sweep reads.
+#[derive(Clone, Copy)]
+struct Sweep<'a> {
+    flows: &'a [Flow],
+    theta: Theta<'a>,
+    total: f64,
 }
 
-/// `table ← max(T(table) / total, floor) ⊙ θ`. Returns its sum, and fills `changed` with the sum where each bit is set.
-pub(super) fn step(level: Level, table: &mut [f64], step: Step, scratch: &mut [f64], changed: &mut [f64]) -> f64 {
-    let (table, scratch) = (table.as_chunks_mut().0, scratch.as_chunks_mut().0);
-    if step.flows.iter().any(|flow| flow.down != 0.0) {
-        dispatch!(level, simd => sweep::<_, true>(simd, table, step, scratch, changed))
-    } else {
-        dispatch!(level, simd => sweep::<_, false>(simd, table, step, scratch, changed))
-    }
-}
+/// Kept on a cache line of their own, so that no vector load straddles two.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Quads<const N: usize>([Quad; N]);
 
-#[inline(always)]
-fn sweep<S: Simd, const RECOVERS: bool>(
-    simd: S,
-    table: &mut [Quad],
-    step: Step,
-    scratch: &mut [Quad],
-    changed: &mut [f64],
-) -> f64 {
-    let bits = step.flows.len();
-    let (scratch, floors) = scratch.split_at_mut(scratch.len() - (bits - LANE_BITS + 1));
-    tabulate_floors(simd, floors, step.total);
-    let block_len = table.len().min(1 << (BLOCK_BITS - LANE_BITS));
-    let (theta, scratch) = scratch.split_at_mut(block_len);
-    let (columns, scratch) = scratch.split_at_mut(block_len);
-    columns.fill([0.0; 4]);
-    if bits <= BLOCK_BITS {
-        tabulate(simd, theta, step.theta.own, step.theta.sets());
-        finish_block::<S, RECOVERS>(simd, table, step.flows, floors, 1.0 / step.total, theta, columns);
-        return marginals(simd, columns, changed);
+impl Step {
+    pub fn new(bits: usize, sets: usize) -> Self {
+        let weights = Table::zeros((bits + sets).next_multiple_of(4));
+        let blocks = Table::zeros(if bits > BLOCK_BITS { (1 << (bits - BLOCK_BITS)).max(4) } else { 0 });
+        Self { flows: vec![Flow::STILL; bits], recovers: false, log_ratios: weights.clone(), weights, blocks }
     }
 
-    let (scales, totals) = scratch.split_at_mut(scratch.len() / 2);
-    let high_sets = step.theta.sets().filter(|(mask, _)| mask & BLOCK_MASK == 0);
-    tabulate(simd, scales, &step.theta.own[BLOCK_BITS..], high_sets.map(|(mask, weight)| (mask >> BLOCK_BITS, weight)));
-    let border = step.theta.sets().filter(|(mask, _)| mask & BLOCK_MASK != 0).fold(0, |all, (mask, _)| all | mask);
-    totals.fill([0.0; 4]);
-    let mut tabulated = None;
-    for block in 0..table.len() / block_len {
-        let (state, rest) = (block << BLOCK_BITS, &mut table[block * block_len..]);
-        for low in (BLOCK_BITS..bits).step_by(PASS_BITS).rev() {
-            let high = bits.min(low + PASS_BITS);
-            if state % (1 << high) == 0 {
-                age::<S, RECOVERS>(simd, &mut rest[..1 << (high - LANE_BITS)], &step.flows[low..high]);
+    /// `table ← θ ⊙ T(max(table / total, floor))`, where `masks` are the sets of two or more bits, in rising order.
+    #[inline]
+    pub fn take(&mut self, level: Level, table: &mut [f64], masks: &[u32], sums: Sums) {
+        let table = table.as_chunks_mut().0;
+        // A table of one block gets code for its own size: there, loops cost more than the arithmetic, recovery included.
+        match (table.len(), std::mem::take(&mut self.recovers)) {
+            (1, _) => with_simd!(level, simd => self.take_block::<_, 1, 1>(simd, table, masks, sums)),
+            (2, _) => with_simd!(level, simd => self.take_block::<_, 2, 2>(simd, table, masks, sums)),
+            (4, _) => with_simd!(level, simd => self.take_block::<_, 4, 4>(simd, table, masks, sums)),
+            (8, _) => with_simd!(level, simd => self.take_block::<_, 8, 8>(simd, table, masks, sums)),
+            (16, _) => with_simd!(level, simd => self.take_block::<_, 16, 8>(simd, table, masks, sums)),
+            (32, _) => with_simd!(level, simd => self.take_block::<_, 32, 8>(simd, table, masks, sums)),
+            (64, _) => with_simd!(level, simd => self.take_block::<_, 64, 8>(simd, table, masks, sums)),
+            (_, true) => self.take_blocks::<true>(level, table, masks, sums),
+            (_, false) => self.take_blocks::<false>(level, table, masks, sums),
+        }
+    }
+
+    /// Turns the log-likelihood ratios into weights, and clears them.
+    #[inline(always)]
+    fn exponentiate<S: Simd>(&mut self, simd: S, bits: usize) {
+        for (weights, log_ratios) in self.weights.as_chunks_mut().0.iter_mut().zip(self.log_ratios.as_chunks_mut().0) {
+            *weights = exp(simd, -f64x4::load_array(simd, std::mem::take(log_ratios))).to_array();
+        }
+        for (weight, flow) in self.weights[..bits].iter_mut().zip(&self.flows[..bits]) {
+            *weight *= flow.diagonal;
+        }
+    }
+
+    #[inline(always)]
+    fn take_block<S: Simd, const QUADS: usize, const LEAF: usize>(
+        &mut self,
+        simd: S,
+        table: &mut [Quad],
+        masks: &[u32],
+        sums: Sums,
+    ) {
+        let bits = LANE_BITS + QUADS.ilog2() as usize;
+        let (table, mut theta, mut floors) = (&mut table[..QUADS], Quads([[0.0; 4]; QUADS]), [[0.0; 4]; BLOCK_BITS]);
+        self.exponentiate(simd, bits);
+        let (flows, (own, weights)) = (&mut self.flows[..bits], self.weights.split_at(bits));
+        tabulate_floors(simd, &mut floors[..=bits - LANE_BITS], *sums.total);
+        let mut opening = Some(Opening { lane_flows: [flows[0], flows[1]], floors: &floors });
+        if QUADS > LEAF {
+            age::<S, true>(simd, table, &flows[LEAF_BITS..], opening.take());
+        }
+        Theta { own, masks, weights }.tabulate(simd, &mut theta.0);
+        let (butterflies, scale) = (Butterflies::<S, true, LEAF>::new(simd, &flows[LANE_BITS..]), 1.0 / *sums.total);
+        for (leaf, theta) in table.as_chunks_mut().0.iter_mut().zip(theta.0.as_chunks_mut().0) {
+            let x = finish_leaf(simd, leaf, opening, &butterflies, theta, scale);
+            // θ is no longer needed, and folding needs a copy.
+            for (copy, x) in theta.iter_mut().zip(x) {
+                *copy = x.to_array();
             }
         }
-        if tabulated.replace(state as u32 & border) != Some(state as u32 & border) {
-            tabulate_block(simd, theta, step.theta, state as u32);
-        }
-        let (scale, floors) = (scales.as_flattened()[block] / step.total, &floors[block.count_ones() as usize..]);
-        totals.as_flattened_mut()[block] =
-            finish_block::<S, RECOVERS>(simd, &mut rest[..block_len], step.flows, floors, scale, theta, columns);
+        *sums.total = marginals(simd, &mut theta.0, &mut sums.changed[..bits]);
+        flows.fill(Flow::STILL);
     }
-    let (low, high) = changed.split_at_mut(BLOCK_BITS);
-    marginals(simd, totals, high);
-    marginals(simd, columns, low)
-}
 
-/// Ages the top bits of `span`, one for each flow.
-#[inline(always)]
-fn age<S: Simd, const RECOVERS: bool>(simd: S, span: &mut [Quad], flows: &[Flow]) {
-    if flows.iter().all(|flow| *flow == Flow::default()) {
-        return;
-    }
-    match flows.len() {
-        1 => age_rows::<S, RECOVERS, 2>(simd, rows(span), flows),
-        2 => age_rows::<S, RECOVERS, 4>(simd, rows(span), flows),
-        _ => age_rows::<S, RECOVERS, 8>(simd, rows(span), flows),
-    }
-}
-
-#[inline(always)]
-fn rows<const N: usize>(mut span: &mut [Quad]) -> [&mut [Quad]; N] {
-    let len = span.len() / N;
-    std::array::from_fn(|_| span.split_off_mut(..len).unwrap_or_default())
-}
-
-#[inline(always)]
-fn age_rows<S: Simd, const RECOVERS: bool, const N: usize>(simd: S, rows: [&mut [Quad]; N], flows: &[Flow]) {
-    let len = rows[0].len();
-    assert!(rows.iter().all(|row| row.len() == len));
-    let flows = splat_flows::<S, N>(simd, flows);
-    for column in 0..len {
-        let mut x = [f64x4::splat(simd, 0.0); N];
-        for row in 0..N {
-            x[row] = f64x4::load_array(simd, rows[row][column]);
-        }
-        butterflies::<S, RECOVERS, N>(&mut x, &flows);
-        for row in 0..N {
-            rows[row][column] = x[row].to_array();
-        }
+    fn take_blocks<const RECOVERS: bool>(&mut self, level: Level, table: &mut [Quad], masks: &[u32], sums: Sums) {
+        let (bits, mut floors) = (self.flows.len(), Quads([[0.0; 4]; MAX_EXACT_NODES]));
+        with_simd!(level, simd => self.exponentiate(simd, bits));
+        let (own, weights) = self.weights.split_at(bits);
+        let sweep = Sweep { flows: &self.flows, theta: Theta { own, masks, weights }, total: *sums.total };
+        with_simd!(level, simd => {
+            tabulate_floors(simd, &mut floors.0[..=bits - LANE_BITS], sweep.total);
+            sweep.theta.tabulate_high::<_, BLOCK_BITS>(simd, self.blocks.as_chunks_mut().0);
+        });
+        let opening = Opening { lane_flows: [self.flows[0], self.flows[1]], floors: &floors.0 };
+        let (blocks, padding) = self.blocks.split_at_mut(table.len() / BLOCK_QUADS);
+        padding.fill(0.0);
+        let low = if bits < PARALLEL_BITS {
+            let top = &sweep.flows[bits.saturating_sub(PASS_BITS).max(BLOCK_BITS)..];
+            with_simd!(level, simd => age::<_, RECOVERS>(simd, table, top, Some(opening)));
+            with_simd!(level, simd => sweep.descend::<_, RECOVERS>(simd, table, bits - top.len(), 0, blocks))
+        } else {
+            sweep.in_parallel::<RECOVERS>(level, table, opening, blocks)
+        };
+        sums.changed[..BLOCK_BITS].copy_from_slice(&low);
+        let high = &mut sums.changed[BLOCK_BITS..];
+        *sums.total = with_simd!(level, simd => marginals(simd, self.blocks.as_chunks_mut().0, high));
+        self.flows.fill(Flow::STILL);
     }
 }
 
-/// `[up, down]` for each of the bits that index `N` vectors.
-#[inline(always)]
-fn splat_flows<S: Simd, const N: usize>(simd: S, flows: &[Flow]) -> [[f64x4<S>; 2]; PASS_BITS] {
-    let mut splats = [[f64x4::splat(simd, 0.0); 2]; PASS_BITS];
-    for bit in 0..N.ilog2() as usize {
-        splats[bit] = [f64x4::splat(simd, flows[bit].up), f64x4::splat(simd, flows[bit].down)];
+impl Sweep<'_> {
+    /// The first pass in strips, and then each of its rows. Neither is cut by the number of threads, so the sums are
+    /// rounded the same way with any.
+    fn in_parallel<const RECOVERS: bool>(
+        self,
+        level: Level,
+        table: &mut [Quad],
+        opening: Opening,
+        blocks: &mut [f64],
+    ) -> [f64; BLOCK_BITS] {
+        const ROWS: usize = 1 << PASS_BITS;
+        let bits = self.flows.len() - PASS_BITS;
+        let mut rest = rows::<ROWS>(table).map(|row| row.chunks_mut(PARALLEL_COLUMNS));
+        let strips = (0..rest[0].len()).map(|_| rest.each_mut().map(|row| row.next().unwrap_or_default()));
+        strips.collect::<Vec<_>>().into_par_iter().enumerate().for_each(|(index, strip)| {
+            let opening = Opening { floors: &opening.floors[index.count_ones() as usize..], ..opening };
+            with_simd!(level, simd => age_rows::<_, RECOVERS, ROWS>(simd, strip, &self.flows[bits..], Some(opening)));
+        });
+        let parts = table.par_chunks_mut(table.len() / ROWS).zip(blocks.par_chunks_mut(blocks.len() / ROWS));
+        let sums = parts.enumerate().map(|(row, (table, blocks))| {
+            with_simd!(level, simd => self.descend::<_, RECOVERS>(simd, table, bits, row << bits, blocks))
+        });
+        let sums: Vec<_> = sums.collect();
+        std::array::from_fn(|bit| sums.iter().map(|sums| sums[bit]).sum())
     }
-    splats
-}
 
-#[inline(always)]
-fn butterflies<S: Simd, const RECOVERS: bool, const N: usize>(
-    x: &mut [f64x4<S>; N],
-    flows: &[[f64x4<S>; 2]; PASS_BITS],
-) {
-    for (bit, &[up, down]) in flows[..N.ilog2() as usize].iter().enumerate() {
-        for pair in 0..N / 2 {
-            let off = (pair >> bit << (bit + 1)) | (pair & ((1 << bit) - 1));
-            let (x0, x1) = (x[off], x[off | 1 << bit]);
-            x[off | 1 << bit] = x0.mul_add(up, x1);
-            if RECOVERS {
-                x[off] = x1.mul_add(down, x0);
+    /// Every pass but the first, over the part of the table that starts at state `start` and has `bits` left to age.
+    /// Replaces each block's scale by its sum, and returns the sum where each of the blocks' own bits is set.
+    #[inline(always)]
+    fn descend<S: Simd, const RECOVERS: bool>(
+        self,
+        simd: S,
+        table: &mut [Quad],
+        bits: usize,
+        start: usize,
+        blocks: &mut [f64],
+    ) -> [f64; BLOCK_BITS] {
+        let mut theta = Quads([[0.0; 4]; BLOCK_QUADS]);
+        let (mut by_leaf, mut within_leaves) = ([[0.0; 4]; 1 << PASS_BITS], [f64x4::splat(simd, 0.0); PASS_BITS]);
+        let (border, mut tabulated, per_total) = (self.theta.border::<BLOCK_BITS>(), None, 1.0 / self.total);
+        let moving = self.flows.iter().rev().fold(0, |bits, flow| bits << 1 | u32::from(*flow != Flow::STILL));
+        let is_still = |bits: std::ops::Range<usize>| moving % (1 << bits.end) >> bits.start == 0;
+        for (index, sum) in blocks.iter_mut().enumerate() {
+            let (state, rest) = (start + (index << BLOCK_BITS), &mut table[index * BLOCK_QUADS..]);
+            let mut high = bits;
+            while high > BLOCK_BITS {
+                let low = (high - PASS_BITS).max(BLOCK_BITS);
+                if state % (1 << high) == 0 && !is_still(low..high) {
+                    age::<S, RECOVERS>(simd, &mut rest[..1 << (high - LANE_BITS)], &self.flows[low..high], None);
+                }
+                high = low;
             }
+            let block = &mut rest[..BLOCK_QUADS];
+            if !is_still(LEAF_BITS..BLOCK_BITS) {
+                age::<S, RECOVERS>(simd, block, &self.flows[LEAF_BITS..BLOCK_BITS], None);
+            }
+            if tabulated.replace(state as u32 & border) != Some(state as u32 & border) {
+                self.theta.tabulate_low::<S, BLOCK_BITS>(simd, &mut theta.0, state as u32);
+            }
+            let butterflies = Butterflies::<S, RECOVERS, 8>::new(simd, &self.flows[LANE_BITS..]);
+            let (scale, mut total) = (*sum * per_total, f64x4::splat(simd, 0.0));
+            let leaves = block.as_chunks_mut().0.iter_mut().zip(theta.0.as_chunks().0);
+            for ((leaf, theta), by_leaf) in leaves.zip(&mut by_leaf) {
+                let sum = add_marginals(finish_leaf(simd, leaf, None, &butterflies, theta, scale), &mut within_leaves);
+                *by_leaf = (sum + f64x4::load_array(simd, *by_leaf)).to_array();
+                total += sum;
+            }
+            *sum = total.reduce_sum();
         }
+        let mut changed = [0.0; BLOCK_BITS];
+        marginals(simd, &mut by_leaf, &mut changed);
+        changed.copy_within(LANE_BITS..LEAF_BITS, LEAF_BITS);
+        for (changed, sum) in changed[LANE_BITS..].iter_mut().zip(within_leaves) {
+            *changed = sum.reduce_sum();
+        }
+        changed
     }
 }
 
-/// Ages a block's own bits, floors it, weighs it by `scale · theta` and adds it to `columns`. Returns its sum.
+/// The last pass over `N` vectors: ages their bits and weighs them by `scale · theta`. Returns them too.
 #[inline(always)]
-fn finish_block<S: Simd, const RECOVERS: bool>(
+fn finish_leaf<S: Simd, const RECOVERS: bool, const N: usize>(
     simd: S,
-    block: &mut [Quad],
-    flows: &[Flow],
-    floors: &[Quad],
+    leaf: &mut [Quad; N],
+    opening: Option<Opening>,
+    butterflies: &Butterflies<S, RECOVERS, N>,
+    theta: &[Quad; N],
     scale: f64,
-    theta: &[Quad],
-    columns: &mut [Quad],
-) -> f64 {
-    match block.len() {
-        1 => leaves::<S, RECOVERS, 1>(simd, block, flows, floors, scale, theta, columns),
-        2 => leaves::<S, RECOVERS, 2>(simd, block, flows, floors, scale, theta, columns),
-        4 => leaves::<S, RECOVERS, 4>(simd, block, flows, floors, scale, theta, columns),
-        len => {
-            age::<S, RECOVERS>(simd, block, &flows[LEAF_BITS..LANE_BITS + len.ilog2() as usize]);
-            leaves::<S, RECOVERS, 8>(simd, block, flows, floors, scale, theta, columns)
-        }
+) -> [f64x4<S>; N] {
+    let mut x = [f64x4::splat(simd, 0.0); N];
+    for (x, quad) in x.iter_mut().zip(&*leaf) {
+        *x = f64x4::load_array(simd, *quad);
     }
-}
-
-#[inline(always)]
-fn leaves<S: Simd, const RECOVERS: bool, const N: usize>(
-    simd: S,
-    block: &mut [Quad],
-    flows: &[Flow],
-    floors: &[Quad],
-    scale: f64,
-    theta: &[Quad],
-    columns: &mut [Quad],
-) -> f64 {
-    let (first, second) = (flows[0], flows[1]);
-    let first = f64x4::load_array(simd, [first.down, first.up, first.down, first.up]);
-    let second = f64x4::load_array(simd, [second.down, second.down, second.up, second.up]);
-    let flows = splat_flows::<S, N>(simd, &flows[LANE_BITS..]);
-    let mut total = f64x4::splat(simd, 0.0);
-    let leaves = block.as_chunks_mut::<N>().0.iter_mut().zip(theta.as_chunks::<N>().0);
-    for (index, ((leaf, theta), columns)) in leaves.zip(columns.as_chunks_mut::<N>().0).enumerate() {
-        let floors = &floors[index.count_ones() as usize..][..=N.ilog2() as usize];
-        let mut x = [f64x4::splat(simd, 0.0); N];
-        for i in 0..N {
-            let quad = f64x4::load_array(simd, leaf[i]);
-            let quad = quad.slide_within_blocks::<1>(quad).mul_add(first, quad);
-            x[i] = quad.slide::<2>(quad).mul_add(second, quad);
-        }
-        butterflies::<S, RECOVERS, N>(&mut x, &flows);
-        let mut sum = f64x4::splat(simd, -0.0);
-        for i in 0..N {
-            let floor = f64x4::load_array(simd, floors[i.count_ones() as usize]);
-            let quad = x[i].max(floor) * (f64x4::load_array(simd, theta[i]) * scale);
-            leaf[i] = quad.to_array();
-            columns[i] = (quad + f64x4::load_array(simd, columns[i])).to_array();
-            sum += quad;
-        }
-        total += sum;
+    if let Some(opening) = opening {
+        opening.apply(simd, &mut x, 0);
     }
-    total.reduce_sum()
-}
-
-/// Writes the floor of a vector for each number of set bits in its index.
-#[inline(always)]
-fn tabulate_floors<S: Simd>(simd: S, floors: &mut [Quad], total: f64) {
-    let lanes = [1.0, FLOOR_PER_CHANGE, FLOOR_PER_CHANGE, FLOOR_PER_CHANGE * FLOOR_PER_CHANGE];
-    let mut floor = f64x4::load_array(simd, lanes) * (FLOOR * total);
-    for quad in floors {
-        *quad = floor.to_array();
-        floor *= FLOOR_PER_CHANGE;
+    butterflies.apply(&mut x);
+    for ((x, quad), theta) in x.iter_mut().zip(leaf).zip(theta) {
+        *x *= f64x4::load_array(simd, *theta) * scale;
+        *quad = x.to_array();
     }
-}
-
-/// Writes the part of `θ` that varies within the block that starts at `state`.
-#[inline(always)]
-fn tabulate_block<S: Simd>(simd: S, table: &mut [Quad], theta: Theta, state: u32) {
-    // A set with a changed high bit weighs 1 throughout. Any other is, in this block, a set of its low bits.
-    let across = || theta.sets().filter(|&(mask, _)| mask > BLOCK_MASK && mask & state == 0);
-    let across = || across().map(|(mask, weight)| (mask & BLOCK_MASK, weight));
-    let mut own = [1.0; BLOCK_BITS];
-    own.copy_from_slice(&theta.own[..BLOCK_BITS]);
-    for (mask, weight) in across().filter(|(mask, _)| mask.is_power_of_two()) {
-        own[mask.ilog2() as usize] *= weight;
-    }
-    tabulate(simd, table, &own, theta.sets().take_while(|&(mask, _)| mask <= BLOCK_MASK));
-    for (mask, weight) in across().filter(|(mask, _)| mask.count_ones() > 1) {
-        weigh(simd, table, mask, weight);
-    }
-}
-
-/// Writes `θ` by doubling the table for each bit, and weighs each set as soon as its highest bit is there.
-#[inline(always)]
-fn tabulate<S: Simd>(simd: S, table: &mut [Quad], own: &[f64], sets: impl Iterator<Item = (u32, f64)>) {
-    let (first, second) = (own[0], own.get(1).copied().unwrap_or(1.0));
-    table[0] = [first * second, second, first, 1.0];
-    let mut len = 1;
-    for (mask, weight) in sets {
-        while 4 * len <= mask as usize {
-            len = double(simd, table, len, own);
-        }
-        weigh(simd, &mut table[..len], mask, weight);
-    }
-    while len < table.len() {
-        len = double(simd, table, len, own);
-    }
-}
-
-#[inline(always)]
-fn double<S: Simd>(simd: S, table: &mut [Quad], len: usize, own: &[f64]) -> usize {
-    let weight = own[LANE_BITS + len.trailing_zeros() as usize];
-    let (unchanged, changed) = table.split_at_mut(len);
-    for (unchanged, changed) in unchanged.iter_mut().zip(changed) {
-        let quad = f64x4::load_array(simd, *unchanged);
-        (*unchanged, *changed) = ((quad * weight).to_array(), quad.to_array());
-    }
-    2 * len
-}
-
-/// Multiplies the states in which no bit of `mask` is set.
-#[inline(always)]
-fn weigh<S: Simd>(simd: S, table: &mut [Quad], mask: u32, weight: f64) {
-    let clear = f64x4::load_array(simd, CLEAR_LANES[mask as usize % 4]);
-    let weights = clear.simd_gt(0.0).select(f64x4::splat(simd, weight), f64x4::splat(simd, 1.0));
-    let mut i = 0;
-    while let Some(quad) = table.get_mut(i) {
-        *quad = (f64x4::load_array(simd, *quad) * weights).to_array();
-        i = next_clear(i, mask as usize >> LANE_BITS);
-    }
-}
-
-/// For each mask of the lane bits, 1 in the lanes that have none of them.
-const CLEAR_LANES: [Quad; 4] = [[1.0; 4], [1.0, 0.0, 1.0, 0.0], [1.0, 1.0, 0.0, 0.0], [1.0, 0.0, 0.0, 0.0]];
-
-/// The next number after `i` that has no bit of `mask`.
-#[inline(always)]
-fn next_clear(i: usize, mask: usize) -> usize {
-    ((i | mask) + 1) & !mask
-}
-
-/// Folds `table` in half for each bit, noting the sum where that bit is set. Returns the sum of it all.
-#[inline(always)]
-fn marginals<S: Simd>(simd: S, mut table: &mut [Quad], changed: &mut [f64]) -> f64 {
-    while table.len() > 1 {
-        let (low, high) = table.split_at_mut(table.len() / 2);
-        let mut sum = f64x4::splat(simd, -0.0);
-        for (low, high) in low.iter_mut().zip(high) {
-            let high = f64x4::load_array(simd, *high);
-            *low = (f64x4::load_array(simd, *low) + high).to_array();
-            sum += high;
-        }
-        changed[LANE_BITS + low.len().trailing_zeros() as usize] = sum.reduce_sum();
-        table = low;
-    }
-    let [neither, first, second, both] = table[0];
-    changed.iter_mut().zip([first + both, second + both]).for_each(|(changed, sum)| *changed = sum);
-    (neither + first) + (second + both)
-}
-
-/// The sum over the states whose bits under `mask` are those of `set`.
-pub(super) fn sum_where(level: Level, table: &[f64], mask: u32, set: u32) -> f64 {
-    let (table, mask) = (table.as_chunks::<4>().0, mask as usize);
-    let offset = set as usize;
-    let lanes = dispatch!(level, simd => {
-        let (mut sum, mut i) = (f64x4::splat(simd, 0.0), 0);
-        while let Some(&quad) = table.get(i | offset >> LANE_BITS) {
-            sum += f64x4::load_array(simd, quad);
-            i = next_clear(i, mask >> LANE_BITS);
-        }
-        sum.to_array()
-    });
-    (0..4).filter(|lane| lane & mask == offset % 4).map(|lane| lanes[lane]).sum()
+    x
 }

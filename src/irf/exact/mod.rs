@@ -1,22 +1,28 @@
 //! A component solved exactly: the probability of every joint state. Bit `j` of a state is its node `j`.
 
+mod butterfly;
 mod kernel;
+mod simd;
+mod sums;
 mod table;
 #[cfg(test)]
 mod tests;
+mod theta;
 
 use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
 
+use self::butterfly::Flow;
 pub(super) use self::kernel::BLOCK_BITS;
-use self::kernel::{Flow, LANE_BITS, Step, Theta};
-use self::table::Table;
+use self::kernel::{Step, Sums};
+use self::sums::sum_where;
+use self::table::{LANE_BITS, Table};
 use super::likeliest::keep_best;
 use super::prior::{Ageing, any_bounds, floored};
 use super::{MAX_LOG_RATIO, Matrix, Transition};
 
 /// The most evidence, in nats, that one sweep takes. Two sweeps' worth, or one and the floor, must fit in an `f64`.
-const MAX_SWEEP_NATS: f64 = 330.0;
+const MAX_SWEEP_NATS: f64 = 310.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Exact {
@@ -28,20 +34,14 @@ pub(super) struct Exact {
     /// The factors of two or more nodes, in rising order.
     masks: Vec<u32>,
     matrix: Option<Matrix>,
+    /// The step being put together.
     #[serde(skip)]
-    pending: Pending,
-}
-
-/// The step being put together. Weights are those of each node and then each factor.
-#[derive(Clone, Debug, Default)]
-struct Pending {
-    flows: Vec<Flow>,
-    /// The diagonal of each node's `T_j`, as a weight on "unchanged".
-    diagonal: Vec<f64>,
-    log_ratios: Vec<f64>,
+    step: Step,
+    /// The size of its evidence.
+    #[serde(skip)]
+    nats: f64,
+    #[serde(skip)]
     matrix_is_due: bool,
-    weights: Vec<f64>,
-    scratch: Table,
 }
 
 impl Exact {
@@ -54,7 +54,8 @@ impl Exact {
         let bits = nodes.max(LANE_BITS);
         let mut table = Table::zeros(1 << bits);
         table[0] = 1.0;
-        Self { table, total: 1.0, changed: vec![0.0; bits], masks, matrix, pending: Pending::default() }
+        let (changed, step) = (vec![0.0; bits], Step::default());
+        Self { table, total: 1.0, changed, masks, matrix, step, nats: 0.0, matrix_is_due: false }
     }
 
     fn bits(&self) -> usize {
@@ -64,88 +65,75 @@ impl Exact {
     /// Makes ready for `age` and `weigh`.
     #[inline]
     pub fn begin(&mut self) {
-        if self.pending.flows.is_empty() {
-            let (bits, sets) = (self.bits(), self.bits() + self.masks.len());
-            self.pending = Pending {
-                flows: vec![Flow::default(); bits],
-                diagonal: vec![1.0; bits],
-                log_ratios: vec![0.0; sets],
-                matrix_is_due: false,
-                weights: vec![1.0; sets],
-                scratch: kernel::scratch(bits),
-            };
+        if self.step.flows.is_empty() {
+            self.step = Step::new(self.bits(), self.masks.len());
         }
     }
 
-    /// Adds a node's `T_j` to the step. Under a matrix, any node's ageing is one step of the matrix.
-    #[inline]
-    pub fn age(&mut self, node: usize, ageing: Ageing) {
-        if self.matrix.is_some() {
-            self.pending.matrix_is_due = true;
-        } else {
-            let per_remain = 1.0 / ageing.remain;
-            let down = if ageing.recover == 0.0 { 0.0 } else { ageing.recover / ageing.stay };
-            self.pending.flows[node] = Flow { up: ageing.change * per_remain, down };
-            self.pending.diagonal[node] = ageing.stay * per_remain;
+    /// Adds nodes' `T_j` to the step. Under a matrix, any node's ageing is one step of the matrix.
+    #[inline(always)]
+    pub fn age(&mut self, nodes: impl Iterator<Item = (u32, Ageing)>) {
+        self.matrix_is_due = self.matrix.is_some();
+        for (node, ageing) in nodes.filter(|_| self.matrix.is_none()) {
+            let mut flow = Flow { up: ageing.change, down: 0.0, diagonal: ageing.stay };
+            if ageing.recover > 0.0 || ageing.stay < 0.5 {
+                let Ageing { stay, change, recover, remain } = ageing;
+                flow = Flow { up: change / remain, down: recover / stay, diagonal: stay / remain };
+                self.step.recovers |= recover > 0.0;
+                if !(0.5..2.0).contains(&flow.diagonal) {
+                    // As evidence, it counts towards the range of θ.
+                    let log_ratio = -std::mem::replace(&mut flow.diagonal, 1.0).ln();
+                    self.step.log_ratios[node as usize] += log_ratio;
+                    self.nats += log_ratio.abs();
+                }
+            }
+            self.step.flows[node as usize] = flow;
         }
     }
 
-    #[inline]
-    pub fn weigh_node(&mut self, node: usize, log_ratio: f64) {
-        self.pending.log_ratios[node] += log_ratio;
-    }
-
-    #[inline]
-    pub fn weigh_factor(&mut self, factor: usize, log_ratio: f64) {
-        self.weigh_node(self.bits() + factor, log_ratio);
+    /// Adds evidence to the step, by slot: the nodes come first and then the factors.
+    #[inline(always)]
+    pub fn weigh(&mut self, evidence: impl Iterator<Item = (u32, f64)>) {
+        let (log_ratios, mut nats) = (&mut *self.step.log_ratios, self.nats);
+        for (slot, log_ratio) in evidence {
+            log_ratios[slot as usize] += log_ratio;
+            nats += log_ratio.abs();
+        }
+        self.nats = nats;
     }
 
     /// Takes the step. With `mean_field`, its `T` also forgets how the nodes depend on each other.
+    #[inline]
     pub fn finish(&mut self, nodes: usize, mean_field: bool) {
-        if let (true, Some(matrix)) = (std::mem::take(&mut self.pending.matrix_is_due), &self.matrix) {
+        if let (true, Some(matrix)) = (std::mem::take(&mut self.matrix_is_due), &self.matrix) {
             matrix.apply(&mut self.table[..1 << nodes]);
         }
         if mean_field {
-            // Ageing a node does not change the others' marginals, so it can come after the projection.
-            self.fill_with_product(&(0..nodes).map(|node| (vec![node], self.marginal(&[node]))).collect::<Vec<_>>());
+            self.project(nodes);
         }
-        let Pending { log_ratios, diagonal, weights, .. } = &mut self.pending;
-        let mut nats = 0.0;
-        for log_ratio in log_ratios.iter_mut() {
-            *log_ratio = log_ratio.clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO);
-            nats += log_ratio.abs();
-        }
-        if nats > MAX_SWEEP_NATS - 1.0 * diagonal.len() as f64 || diagonal.iter().any(|d| !(0.4..2.5).contains(d)) {
-            return self.finish_in_parts();
-        }
-        for (weight, log_ratio) in weights.iter_mut().zip(log_ratios) {
-            *weight = if *log_ratio == 0.0 { 1.0 } else { (-std::mem::take(log_ratio)).exp() };
-        }
-        weights.iter_mut().zip(diagonal).for_each(|(weight, diagonal)| *weight *= std::mem::replace(diagonal, 1.0));
-        self.sweep();
+        if std::mem::take(&mut self.nats) > MAX_SWEEP_NATS { self.sweep_in_parts() } else { self.sweep() }
+    }
+
+    /// Ageing a node does not change the others' marginals, so it can come after this.
+    fn project(&mut self, nodes: usize) {
+        self.fill_with_product(&(0..nodes).map(|node| (vec![node], self.marginal(&[node]))).collect::<Vec<_>>());
     }
 
     /// Applies a `θ` too wide for an `f64` as `q_θ = (q_θ^(1/n))^n`. A state that meets the floor on the way would end
     /// below it, because its log-probability is concave in the power.
-    #[cold]
-    fn finish_in_parts(&mut self) {
-        let Pending { log_ratios, diagonal, weights, .. } = &mut self.pending;
-        for (log_ratio, diagonal) in log_ratios.iter_mut().zip(diagonal) {
-            *log_ratio -= std::mem::replace(diagonal, 1.0).ln();
+    fn sweep_in_parts(&mut self) {
+        let whole = self.step.log_ratios.iter().map(|log_ratio| log_ratio.clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO));
+        let parts = (whole.clone().map(f64::abs).sum::<f64>() / MAX_SWEEP_NATS).floor() + 1.0;
+        let part: Vec<_> = whole.map(|log_ratio| log_ratio / parts).collect();
+        for _ in 0..parts as usize {
+            self.step.log_ratios.copy_from_slice(&part);
+            self.sweep();
         }
-        let parts = (log_ratios.iter().map(|log_ratio| log_ratio.abs()).sum::<f64>() / MAX_SWEEP_NATS).floor() + 1.0;
-        for (weight, log_ratio) in weights.iter_mut().zip(log_ratios) {
-            *weight = (-std::mem::take(log_ratio) / parts).exp();
-        }
-        (0..parts as usize).for_each(|_| self.sweep());
     }
 
     fn sweep(&mut self) {
-        let Pending { flows, weights, scratch, .. } = &mut self.pending;
-        let (own, weights) = weights.split_at(flows.len());
-        let step = Step { flows, theta: Theta { own, masks: &self.masks, weights }, total: self.total };
-        self.total = kernel::step(Level::new(), &mut self.table, step, scratch, &mut self.changed);
-        flows.fill(Flow::default());
+        let sums = Sums { total: &mut self.total, changed: &mut self.changed };
+        self.step.take(Level::new(), &mut self.table, &self.masks, sums);
     }
 
     /// Moves the mass of every state in which `node` has changed to the state in which it has not.
@@ -208,10 +196,10 @@ impl Exact {
         floored(self.node(node) / self.joint(1 << node, 0))
     }
 
-    /// The sum of the marginals, which no set's probability exceeds.
+    /// Whether the marginals add up to `threshold`, as they must for any set's probability to reach it.
     #[inline]
-    pub fn expected_changes(&self) -> f64 {
-        self.changed.iter().sum::<f64>() / self.total
+    pub fn may_reach(&self, threshold: f64) -> bool {
+        self.changed.iter().sum::<f64>() >= (threshold - f64::EPSILON) * self.total
     }
 
     #[inline]
@@ -234,7 +222,7 @@ impl Exact {
 
     /// The probability that, of the nodes in `mask`, just those in `changed` have changed.
     pub fn joint(&self, mask: u32, changed: u32) -> f64 {
-        (kernel::sum_where(Level::new(), &self.table, mask, changed) / self.total).min(1.0)
+        (sum_where(Level::new(), &self.table, mask, changed) / self.total).min(1.0)
     }
 }
 

@@ -4,6 +4,18 @@ use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize, Serializer};
 
+/// Bits of a state that pick a lane of a vector. A table has at least these.
+pub(super) const LANE_BITS: usize = 2;
+
+/// One vector's worth of states.
+pub(super) type Quad = [f64; 1 << LANE_BITS];
+
+/// The next number after `i` that has no bit of `mask`.
+#[inline(always)]
+pub(super) fn next_clear(i: usize, mask: usize) -> usize {
+    ((i | mask) + 1) & !mask
+}
+
 const CACHE_LINE: usize = 64;
 const SLACK: usize = CACHE_LINE / size_of::<f64>() - 1;
 

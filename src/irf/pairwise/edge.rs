@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::link::{Hindsight, Link, marginal};
+use super::link::{Hindsight, Link, both, marginal};
 use crate::irf::{FLOOR, prior::floored};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,8 +34,7 @@ impl Edge {
     /// The weight on "neither has changed" that the edge amounts to: 1 if the ends are independent.
     #[inline]
     pub fn weight(&self) -> f64 {
-        let [[neither, second], [first, both]] = self.lift;
-        neither * both / (first * second)
+        self.lift[0][0] * self.lift[1][1] / (self.lift[0][1] * self.lift[1][0])
     }
 
     /// Takes in the ends' odds and a new weight on "neither has changed". Returns the ends' new odds.
@@ -46,18 +45,18 @@ impl Edge {
             self.lift[0][0] *= floored(so_far * weight) / so_far;
         }
         let (lift, x, y) = (self.lift, marginal(odds[0]), marginal(odds[1]));
-        let to_x = [0, 1].map(|i| lift[i][0] * y[0] + lift[i][1] * y[1]);
-        let to_y = [0, 1].map(|j| lift[0][j] * x[0] + lift[1][j] * x[1]);
+        let to_x = both(|i| lift[i][0] * y[0] + lift[i][1] * y[1]);
+        let to_y = both(|j| lift[0][j] * x[0] + lift[1][j] * x[1]);
         let total = x[0] * to_x[0] + x[1] * to_x[1];
-        let (per_x, per_y) = (to_x.map(f64::recip), to_y.map(|message| total / message));
-        self.lift = [0, 1].map(|i| [0, 1].map(|j| lift[i][j] * per_x[i] * per_y[j]));
+        let (per_x, per_y) = (both(|i| 1.0 / to_x[i]), both(|j| total / to_y[j]));
+        self.lift = both(|i| both(|j| lift[i][j] * per_x[i] * per_y[j]));
         [odds[0] * (to_x[1] * per_x[0]), odds[1] * (to_y[1] / to_y[0])]
     }
 
     /// The ends' joint marginal, `[first][second]`.
     pub fn joint(&self, odds: [f64; 2]) -> [[f64; 2]; 2] {
         let (x, y) = (marginal(odds[0]), marginal(odds[1]));
-        let joint = [0, 1].map(|i| [0, 1].map(|j| self.lift[i][j] * x[i] * y[j]));
+        let joint = both(|i| both(|j| self.lift[i][j] * x[i] * y[j]));
         let total: f64 = joint.as_flattened().iter().sum();
         joint.map(|row| row.map(|p| p / total))
     }
@@ -66,6 +65,6 @@ impl Edge {
     pub fn restore(&mut self, odds: [f64; 2], any: f64) {
         let (x, y) = (marginal(odds[0]), marginal(odds[1]));
         let joint = [[1.0 - any, any - x[1]], [any - y[1], x[1] + y[1] - any]];
-        self.lift = [0, 1].map(|i| [0, 1].map(|j| (joint[i][j] / (x[i] * y[j])).max(FLOOR.sqrt())));
+        self.lift = both(|i| both(|j| (joint[i][j] / (x[i] * y[j])).max(FLOOR.sqrt())));
     }
 }

@@ -20,9 +20,9 @@ impl Hindsight {
 
     #[inline]
     pub fn from_joint(joint: [[f64; 2]; 2]) -> Self {
-        Self([0, 1].map(|now| {
+        Self(both(|now| {
             let sum = joint[now][0] + joint[now][1];
-            if sum > 0.0 { joint[now].map(|p| p / sum) } else { Self::NO_TIME.0[now] }
+            if sum > 0.0 { both(|before| joint[now][before] / sum) } else { Self::NO_TIME.0[now] }
         }))
     }
 
@@ -52,7 +52,7 @@ impl Hindsight {
     /// Turns a pair of rows indexed by the variable's old state into one indexed by its new state.
     #[inline]
     pub fn carry(self, rows: [[f64; 2]; 2]) -> [[f64; 2]; 2] {
-        self.0.map(|[unchanged, changed]| [0, 1].map(|i| unchanged * rows[0][i] + changed * rows[1][i]))
+        both(|now| both(|i| self.0[now][0] * rows[0][i] + self.0[now][1] * rows[1][i]))
     }
 }
 
@@ -75,6 +75,12 @@ impl Link {
     pub fn catch_up(&mut self, memory: f64) -> Hindsight {
         Hindsight::without_recovery(memory / std::mem::replace(&mut self.memory, memory))
     }
+}
+
+/// A value for "unchanged" and one for "changed". Unlike `array::map` it is always inlined.
+#[inline(always)]
+pub(super) fn both<T>(value: impl Fn(usize) -> T) -> [T; 2] {
+    [value(0), value(1)]
 }
 
 /// `[P(unchanged), P(changed)]`

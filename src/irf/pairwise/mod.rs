@@ -126,19 +126,16 @@ impl Pairwise {
         }
     }
 
-    #[inline]
     pub fn age(&mut self, node: u32, ageing: Ageing) {
         let odds = self.odds(node);
         self.advance(node, Hindsight::of(ageing, odds), ageing.odds(odds));
     }
 
-    #[inline]
-    pub fn weigh_node(&mut self, node: u32, log_ratio: f64) {
-        self.set_odds(node, self.odds(node) * log_ratio.exp());
-    }
-
-    #[inline]
-    pub fn weigh_factor(&mut self, factor: u32, log_ratio: f64) {
+    /// Adds evidence to the step, by slot: the nodes come first and then the factors.
+    pub fn weigh(&mut self, slot: u32, log_ratio: f64) {
+        let Some(factor) = slot.checked_sub(self.nodes() as u32) else {
+            return self.set_odds(slot, self.odds(slot) * log_ratio.exp());
+        };
         self.factors[factor as usize].log_ratio += log_ratio;
         self.enliven(factor);
         if self.definitions.is_empty() { self.enqueue(factor) } else { self.enqueue_after_its_helpers(factor) }
@@ -237,9 +234,10 @@ impl Pairwise {
     #[inline]
     fn send_if_moved(&mut self, index: u32) {
         let variable = &mut self.variables[index as usize];
-        let now = probability(variable.odds);
-        if (now - variable.sent).abs() > TOLERANCE {
-            variable.sent = now;
+        let Variable { odds, sent, .. } = *variable;
+        // |p − sent| > TOLERANCE, without waiting for a division.
+        if (odds - sent * (1.0 + odds)).abs() > TOLERANCE * (1.0 + odds) {
+            variable.sent = probability(odds);
             self.send(index);
         }
     }
@@ -319,6 +317,12 @@ impl Pairwise {
         self.variables[variable as usize].odds
     }
 
+    /// Whether the moved variables' odds add up to `threshold`, as they must for any updated factor to reach it.
+    #[inline]
+    pub fn may_reach(&self, threshold: f64) -> bool {
+        self.moved.iter().map(|&variable| self.odds(variable)).sum::<f64>() >= threshold
+    }
+
     /// The nodes that the last step moved.
     #[inline]
     pub fn moved(&self) -> impl Iterator<Item = u32> {
@@ -340,12 +344,14 @@ impl Pairwise {
 /// Catches an edge up with its ends' ageing, and returns their odds.
 #[inline]
 fn listen_to_ends(edge: &mut Edge, variables: &[Variable]) -> [f64; 2] {
-    [0, 1].map(|end| {
+    let mut odds = [0.0; 2];
+    for end in 0..2 {
         let variable = &variables[edge.links[end].variable as usize];
         let missed = edge.links[end].catch_up(variable.memory);
         edge.age(end, missed);
-        variable.odds
-    })
+        odds[end] = variable.odds;
+    }
+    odds
 }
 
 /// Catches a wide factor up with its members' ageing, and gives it their odds and its helper's.

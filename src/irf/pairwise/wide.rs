@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::link::{Hindsight, Link, marginal};
+use super::link::{Hindsight, Link, both, marginal};
 use crate::irf::{FLOOR, prior::floored};
 
 /// Newton's method takes about four steps, and one more for each doubling of the number of changed members.
@@ -78,9 +78,9 @@ impl Member {
 
     fn history(&self) -> History {
         let now = marginal(self.odds);
-        let history = [0, 1].map(|i| [now[i] * self.hindsight.0[i][0], now[i] * self.hindsight.0[i][1] * self.lift]);
+        let history = both(|i| [now[i] * self.hindsight.0[i][0], now[i] * self.hindsight.0[i][1] * self.lift]);
         let scale = 1.0 / history.as_flattened().iter().sum::<f64>();
-        history.map(|row| row.map(|weight| weight * scale))
+        both(|now| both(|before| history[now][before] * scale))
     }
 }
 
@@ -125,7 +125,7 @@ impl Wide {
             surplus += weighed(or(or(own[1], earlier[1]), plus(later[0], later[1]))) * per_any;
             earlier = union(earlier, own);
         }
-        let hindsight = Hindsight::from_joint(all.map(|before| [self.weight * before[0], before[1]]));
+        let hindsight = Hindsight::from_joint(both(|now| [self.weight * all[now][0], all[now][1]]));
         self.fit(moments, surplus, weighed(all[0]) * per_any, weight);
         hindsight
     }

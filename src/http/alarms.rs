@@ -4,30 +4,35 @@ use axum::extract::{Query as Params, State};
 use axum::response::Response;
 use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::doors::Caller;
 use super::error::Result;
 use super::networks::Target;
+use super::openapi::AlarmId;
 use super::{App, json};
 use crate::config::Scope;
-use crate::detector::{self, Alarm};
+use crate::detector::{self, Alarm, Excerpt};
 use crate::service::network_of;
 use crate::store::AlarmQuery;
 
 const PAGE: usize = 1000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Filter {
     #[serde(default, deserialize_with = "super::unless_empty")]
     network: Option<String>,
     #[serde(default, deserialize_with = "super::unless_empty")]
+    #[param(inline)]
     state: Option<detector::State>,
     /// The `next` of the previous page.
     page: Option<u64>,
     limit: Option<usize>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Alarms)]
 pub struct Listing {
     /// The most recently raised first.
     alarms: Vec<Alarm>,
@@ -37,6 +42,12 @@ pub struct Listing {
     cursor: String,
 }
 
+/// Lists alarms.
+#[utoipa::path(
+    get, path = "/v1/alarms", operation_id = "list_alarms", tag = "alarms", security(("token" = ["read"])),
+    params(Filter),
+    responses((status = 200, body = Listing, description = "One page")),
+)]
 pub async fn list(
     State(app): State<Arc<App>>,
     Extension(caller): Extension<Caller>,
@@ -50,16 +61,36 @@ pub async fn list(
     Ok(Json(Listing { alarms: page.alarms, next: page.next.map(|next| next.to_string()), cursor }))
 }
 
+/// An alarm.
+#[utoipa::path(
+    get, path = "/v1/alarms/{id}", operation_id = "get_alarm", tag = "alarms", security(("token" = ["read"])),
+    params(AlarmId),
+    responses((status = 200, body = Alarm, description = "Its newest state")),
+)]
 pub async fn show(Target { app, caller, name: id }: Target) -> Result<Json<Alarm>> {
     caller.require_on(Scope::Read, network_of(&id))?;
     Ok(Json(app.service.alarm(&id).await?))
 }
 
+/// The readings around an alarm.
+#[utoipa::path(
+    get, path = "/v1/alarms/{id}/excerpt", operation_id = "get_excerpt", tag = "alarms",
+    security(("token" = ["read"])),
+    params(AlarmId),
+    responses((status = 200, body = Excerpt, description = "A track for each of its first few sensors")),
+)]
 pub async fn excerpt(Target { app, caller, name: id }: Target) -> Result<Response> {
     caller.require_on(Scope::Read, network_of(&id))?;
     Ok(json(app.service.excerpt(&id).await?))
 }
 
+/// Ends an alarm and re-arms its nodes. The present level becomes normal.
+#[utoipa::path(
+    post, path = "/v1/alarms/{id}/close", operation_id = "close_alarm", tag = "alarms",
+    security(("token" = ["admin"])),
+    params(AlarmId),
+    responses((status = 200, body = Alarm, description = "It has ended, now or earlier")),
+)]
 pub async fn close(Target { app, caller, name: id }: Target) -> Result<Json<Alarm>> {
     caller.require_on(Scope::Admin, network_of(&id))?;
     Ok(Json(app.service.close(&id).await?))

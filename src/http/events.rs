@@ -11,6 +11,7 @@ use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::App;
 use super::doors::Caller;
@@ -19,7 +20,8 @@ use super::listener::Seat;
 use super::socket::{self, Encoding, Outgoing, Socket};
 use crate::service::{Start, Subscription};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Options {
     #[serde(default, deserialize_with = "super::unless_empty")]
     network: Option<String>,
@@ -27,9 +29,20 @@ pub struct Options {
     #[serde(default, deserialize_with = "super::unless_empty")]
     after: Option<String>,
     #[serde(default)]
+    #[param(inline)]
     format: Encoding,
 }
 
+/// Alarm events in order, as a WebSocket or as server-sent events.
+#[utoipa::path(
+    get, path = "/v1/events", operation_id = "subscribe", tag = "alarms", security(("token" = ["read"])),
+    params(Options, ("Last-Event-ID" = Option<String>, Header, description = "Takes the place of `after`")),
+    responses(
+        (status = 101, description = "A WebSocket of `Message`s"),
+        (status = 200, body = String, content_type = "text/event-stream", description = "Each `data` is a `Message`"),
+        (status = 410, body = Error, description = "The events after the cursor are no longer kept"),
+    ),
+)]
 pub async fn subscribe(
     State(app): State<Arc<App>>,
     Extension(caller): Extension<Caller>,

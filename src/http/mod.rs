@@ -10,6 +10,7 @@ mod influx;
 mod listener;
 mod networks;
 mod observations;
+mod openapi;
 mod remote_write;
 mod session;
 mod socket;
@@ -23,12 +24,13 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
 use hyper::body::Incoming;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 pub use listener::{listen, load_tls, tls_provider};
 
@@ -55,30 +57,34 @@ pub struct Site {
     routes: Router,
 }
 
-fn routes() -> Router<Arc<App>> {
-    Router::new()
-        .route("/v1/networks", get(networks::list))
-        .route("/v1/networks/{name}", get(networks::status).put(networks::define).delete(networks::delete))
-        .route("/v1/networks/{name}/definition", get(networks::definition))
-        .route("/v1/networks/{name}/nodes", get(networks::nodes))
-        .route("/v1/networks/{name}/neighbourhood", get(networks::neighbourhood))
-        .route("/v1/networks/{name}/posterior", get(networks::posterior))
-        .route("/v1/networks/{name}/history", get(networks::history))
-        .route("/v1/networks/{name}/mute", post(networks::mute))
-        .route("/v1/networks/{name}/observations", post(observations::post))
-        .route("/v1/networks/{name}/stream", get(stream::open))
-        .route("/v1/alarms", get(alarms::list))
-        .route("/v1/alarms/{id}", get(alarms::show))
-        .route("/v1/alarms/{id}/excerpt", get(alarms::excerpt))
-        .route("/v1/alarms/{id}/close", post(alarms::close))
-        .route("/v1/events", get(events::subscribe))
-        .route("/v1/session", get(session::show).post(session::sign_in).delete(session::sign_out))
-        .route("/api/v1/write", post(remote_write::post))
-        .route("/query", post(influx::query))
-        .route("/ping", get(health::ping))
-        .route("/healthz", get(health::alive))
-        .route("/readyz", get(health::ready))
-        .route("/metrics", get(health::metrics))
+/// Each handler's attribute gives its method and path, to the router and to the OpenAPI document alike.
+fn routes() -> OpenApiRouter<Arc<App>> {
+    OpenApiRouter::new()
+        .routes(routes!(networks::list))
+        .routes(routes!(networks::status, networks::define, networks::delete))
+        .routes(routes!(networks::definition))
+        .routes(routes!(networks::nodes))
+        .routes(routes!(networks::neighbourhood))
+        .routes(routes!(networks::posterior))
+        .routes(routes!(networks::history))
+        .routes(routes!(networks::mute))
+        .routes(routes!(observations::post))
+        .routes(routes!(stream::open))
+        .routes(routes!(alarms::list))
+        .routes(routes!(alarms::show))
+        .routes(routes!(alarms::excerpt))
+        .routes(routes!(alarms::close))
+        .routes(routes!(events::subscribe))
+        .routes(routes!(session::show, session::sign_in, session::sign_out))
+        .routes(routes!(remote_write::post))
+        .routes(routes!(influx::v1))
+        .routes(routes!(influx::v2))
+        .routes(routes!(influx::query))
+        .routes(routes!(health::ping))
+        .routes(routes!(health::alive))
+        .routes(routes!(health::ready))
+        .routes(routes!(health::metrics))
+        .routes(routes!(openapi::serve))
 }
 
 /// Everything else needs a caller.
@@ -90,7 +96,7 @@ impl Site {
     pub fn new(service: Arc<Service>, config: &Config, tls: bool, shutdown: CancellationToken) -> Arc<Self> {
         let app = Arc::new(App { service, limits: config.limits, bodies: Bodies::new(&config.limits), tls, shutdown });
         // Bodies are bounded before they reach the router.
-        let routes = routes().layer(DefaultBodyLimit::disable()).with_state(app.clone());
+        let routes = Router::from(routes()).layer(DefaultBodyLimit::disable()).with_state(app.clone());
         Arc::new(Self { app, doors: Doors::new(config.tokens.clone()), routes })
     }
 
@@ -121,7 +127,7 @@ impl Site {
         let (body, _lease) = self.app.bodies.read(&parts.headers, body).await?;
         // Senders of one reading a request come this way, and the router would cost them as much as the reading.
         if parts.method == Method::POST && matches!(parts.uri.path(), "/write" | "/api/v2/write") {
-            return influx::write(&self.app, &caller, parts, body).await;
+            return Ok(influx::write(&self.app, &caller, parts, body).await);
         }
         parts.extensions.insert(caller);
         parts.extensions.insert(seat.clone());

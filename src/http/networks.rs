@@ -10,16 +10,18 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::doors::Caller;
 use super::error::{Error, Result};
+use super::openapi::{NetworkName, Networks};
 use super::{App, json, names};
 use crate::config::Scope;
 use crate::detector::Entry;
-use crate::detector::view::Page;
+use crate::detector::view::{Neighbourhood, Nodes, Page, Posterior, Summary};
 use crate::network::{Definition, Span};
 use crate::observation::Time;
-use crate::service::{Query, Request};
+use crate::service::{History, Query, Request, Status};
 use crate::store::now;
 
 const PAGE: usize = 1000;
@@ -55,10 +57,13 @@ impl Target {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, IntoParams)]
 #[serde(default)]
+#[into_params(parameter_in = Query)]
 pub struct Paging {
+    /// The `next` of the previous page.
     offset: usize,
+    /// 1,000 by default.
     limit: Option<usize>,
     /// Only names that contain this.
     search: String,
@@ -71,33 +76,43 @@ impl From<Paging> for Page {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Joint {
     /// Adds the most probable joint states.
     #[serde(default)]
     joint: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Reach {
+    /// Of nodes. 60 by default.
     limit: Option<usize>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Mute {
     /// All of them if none is given.
     #[serde(default)]
     nodes: Vec<String>,
     #[serde(rename = "for")]
+    #[schema(value_type = String, example = "30m")]
     span: Span,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Muted {
+    #[schema(value_type = f64)]
     until: Time,
 }
 
+/// Lists the networks.
+#[utoipa::path(
+    get, path = "/v1/networks", operation_id = "list_networks", tag = "networks", security(("token" = ["read"])),
+    responses((status = 200, body = Networks, description = "By name")),
+)]
 pub async fn list(State(app): State<Arc<App>>, Extension(caller): Extension<Caller>) -> Result<Response> {
     caller.require(Scope::Read)?;
     let summaries = app.service.summaries().await?.into_iter().filter(|(name, _)| caller.sees(name));
@@ -105,6 +120,17 @@ pub async fn list(State(app): State<Arc<App>>, Extension(caller): Extension<Call
     Ok(json(format!(r#"{{"networks":[{}]}}"#, summaries.join(","))))
 }
 
+/// Defines a network. An edit keeps what the unchanged parts have learned.
+#[utoipa::path(
+    put, path = "/v1/networks/{name}", operation_id = "define_network", tag = "networks",
+    security(("token" = ["admin"])),
+    params(NetworkName),
+    request_body(content((Definition = "application/json"), (String = "application/toml"))),
+    responses(
+        (status = 200, body = Summary, description = "Edited"),
+        (status = 201, body = Summary, description = "Created"),
+    ),
+)]
 pub async fn define(target: Target, headers: HeaderMap, body: Bytes) -> Result<impl IntoResponse> {
     target.require(Scope::Admin)?;
     let (name, toml) = (target.name.clone(), names(&headers, CONTENT_TYPE, "toml"));
@@ -119,12 +145,26 @@ pub async fn define(target: Target, headers: HeaderMap, body: Bytes) -> Result<i
     Ok((if created { StatusCode::CREATED } else { StatusCode::OK }, json(summary)))
 }
 
+/// Deletes a network and closes its alarms.
+#[utoipa::path(
+    delete, path = "/v1/networks/{name}", operation_id = "delete_network", tag = "networks",
+    security(("token" = ["admin"])),
+    params(NetworkName),
+    responses((status = 204, description = "Deleted")),
+)]
 pub async fn delete(target: Target) -> Result<StatusCode> {
     target.require(Scope::Admin)?;
     target.app.service.call(&target.name, Request::Delete).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
+/// Mutes nodes for maintenance. They raise nothing meanwhile, and relearn afterwards.
+#[utoipa::path(
+    post, path = "/v1/networks/{name}/mute", operation_id = "mute", tag = "networks", security(("token" = ["admin"])),
+    params(NetworkName),
+    request_body = Mute,
+    responses((status = 200, body = Muted, description = "Muted")),
+)]
 pub async fn mute(target: Target, headers: HeaderMap, body: Bytes) -> Result<Json<Muted>> {
     target.require(Scope::Admin)?;
     let parse = |body: &[u8]| {
@@ -137,27 +177,72 @@ pub async fn mute(target: Target, headers: HeaderMap, body: Bytes) -> Result<Jso
     Ok(Json(Muted { until }))
 }
 
+/// A network, with each sensor's status.
+#[utoipa::path(
+    get, path = "/v1/networks/{name}", operation_id = "get_network", tag = "networks", security(("token" = ["read"])),
+    params(NetworkName, Paging),
+    responses((status = 200, body = Status, description = "The summary and one page of sensors")),
+)]
 pub async fn status(target: Target, Params(paging): Params<Paging>) -> Result<Response> {
     target.read(Query::Status(paging.into())).await
 }
 
+/// A network's definition.
+#[utoipa::path(
+    get, path = "/v1/networks/{name}/definition", operation_id = "get_definition", tag = "networks",
+    security(("token" = ["read"])),
+    params(NetworkName),
+    responses((status = 200, body = Definition, description = "As it was last defined")),
+)]
 pub async fn definition(target: Target) -> Result<Response> {
     target.read(Query::Definition).await
 }
 
+/// Lists a network's nodes.
+#[utoipa::path(
+    get, path = "/v1/networks/{name}/nodes", operation_id = "list_nodes", tag = "networks",
+    security(("token" = ["read"])),
+    params(NetworkName, Paging),
+    responses((status = 200, body = Nodes, description = "One page")),
+)]
 pub async fn nodes(target: Target, Params(paging): Params<Paging>) -> Result<Response> {
     target.read(Query::Nodes(paging.into())).await
 }
 
+/// The probability that each node, sensor and group has changed.
+#[utoipa::path(
+    get, path = "/v1/networks/{name}/posterior", operation_id = "get_posterior", tag = "networks",
+    security(("token" = ["read"])),
+    params(NetworkName, Paging, Joint),
+    responses((status = 200, body = Posterior, description = "One page")),
+)]
 pub async fn posterior(target: Target, Params(paging): Params<Paging>, joint: Params<Joint>) -> Result<Response> {
     target.read(Query::Posterior { page: paging.into(), joint: joint.joint }).await
 }
 
+/// A part of the network that is small enough to draw.
+#[utoipa::path(
+    get, path = "/v1/networks/{name}/neighbourhood", operation_id = "get_neighbourhood", tag = "networks",
+    security(("token" = ["read"])),
+    params(NetworkName, Reach, ("node" = Option<Vec<String>>, Query, description = "By default, the most suspect")),
+    responses((status = 200, body = Neighbourhood, description = "The nodes around these, and their sensors")),
+)]
 pub async fn neighbourhood(target: Target, Params(pairs): Params<Pairs>, reach: Params<Reach>) -> Result<Response> {
     let limit = reach.limit.unwrap_or(NEIGHBOURHOOD).min(PAGE);
     target.read(Query::Neighbourhood { nodes: values(&pairs, "node"), limit }).await
 }
 
+/// Recent readings and probabilities, downsampled for charts.
+#[utoipa::path(
+    get, path = "/v1/networks/{name}/history", operation_id = "get_history", tag = "networks",
+    security(("token" = ["read"])),
+    params(
+        NetworkName,
+        ("sensor" = Option<Vec<String>>, Query, description = "By default, the most suspect"),
+        ("node" = Option<String>, Query, description = "Adds the sensors on this node"),
+    ),
+    responses((status = 200, body = History, description = "A track for each sensor")),
+)]
 pub async fn history(target: Target, Params(pairs): Params<Pairs>) -> Result<Response> {
     target.read(Query::History { sensors: values(&pairs, "sensor"), node: values(&pairs, "node").pop() }).await
 }

@@ -8,22 +8,37 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use prost::Message;
 use serde::Deserialize;
+use utoipa::IntoParams;
 
-use super::error::Result;
+use super::error::{Error, Result};
 use super::networks::Target;
+use super::openapi::{NetworkName, Observations};
 use super::{App, names};
 use crate::config::Scope;
 use crate::formats::{json, proto, protobuf};
 use crate::observation::Batch;
 use crate::service::{Ack, Intake};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Options {
     /// A warm start: the sensors learn, and nothing is raised.
     #[serde(default)]
     history: bool,
 }
 
+/// Takes observations, and answers once they are on disk. A new name creates a discovering network.
+#[utoipa::path(
+    post, path = "/v1/networks/{name}/observations", operation_id = "observe", tag = "readings",
+    security(("token" = ["ingest"])),
+    params(NetworkName, Options),
+    request_body(content((Observations = "application/json"), ("application/x-ndjson"), ("application/x-protobuf"))),
+    responses(
+        (status = 200, content((Ack = "application/json"), ("application/x-protobuf")), description = "All were good"),
+        (status = 400, content((Error = "application/json"), ("application/x-protobuf")),
+            description = "Nothing could be read, or else this is an `Ack` too, and the good readings were kept"),
+    ),
+)]
 pub async fn post(target: Target, options: Params<Options>, headers: HeaderMap, body: Bytes) -> Result<Response> {
     target.require(Scope::Ingest)?;
     let binary = names(&headers, CONTENT_TYPE, "protobuf");

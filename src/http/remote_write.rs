@@ -9,6 +9,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::App;
 use super::doors::Caller;
@@ -22,11 +23,21 @@ const DEFAULT_NETWORK: &str = "prometheus";
 /// Snappy shrinks nothing further than this.
 const MAX_RATIO: usize = 22;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Destination {
+    /// `prometheus` by default.
+    #[serde(default, deserialize_with = "super::unless_empty")]
     network: Option<String>,
 }
 
+/// Prometheus remote write. The content type's `proto` parameter chooses 1.0 or 2.0.
+#[utoipa::path(
+    post, path = "/api/v1/write", operation_id = "remote_write", tag = "readings", security(("token" = ["ingest"])),
+    params(Destination),
+    request_body(content(("application/x-protobuf")), description = "Compressed with snappy"),
+    responses((status = 204, description = "On disk")),
+)]
 pub async fn post(
     State(app): State<Arc<App>>,
     Extension(caller): Extension<Caller>,
@@ -45,9 +56,12 @@ pub async fn post(
         })?;
     let (bytes, limit) = (body.len() * MAX_RATIO, app.bodies.limit());
     let write = app.bodies.compute(bytes, move || Ok(remote_write::parse(&body, version, limit)?)).await?;
+    let readings = write.batch.readings().len() as u64;
     let ack = ingest(&app, network, write.batch, Intake::default()).await?;
+    // An ack lists only its first rejections, so count what was taken instead.
+    let lost = if ack.error.is_some() { readings.saturating_sub(ack.accepted + ack.missing + ack.stale) } else { 0 };
     let written = [
-        ("x-prometheus-remote-write-samples-written", write.samples.saturating_sub(ack.rejected.len())),
+        ("x-prometheus-remote-write-samples-written", write.samples as u64 - lost),
         ("x-prometheus-remote-write-histograms-written", 0),
         ("x-prometheus-remote-write-exemplars-written", 0),
     ];

@@ -11,6 +11,7 @@ use axum::{Extension, Json};
 use base64::prelude::*;
 use ring::hmac;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::App;
 use super::doors::Caller;
@@ -22,7 +23,7 @@ const NAME: &str = "onset_session";
 /// Long enough that nobody is asked for a token in the middle of a week on call.
 const LIFE_SECONDS: u64 = 30 * 24 * 3600;
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub struct Session {
     scope: Scope,
     /// False on a server with no token.
@@ -30,11 +31,19 @@ pub struct Session {
 }
 
 /// What the caller may do.
+#[utoipa::path(
+    get, path = "/v1/session", operation_id = "get_session", tag = "session", security(("token" = [])),
+    responses((status = 200, body = Session, description = "The caller")),
+)]
 pub async fn show(Extension(caller): Extension<Caller>) -> Json<Session> {
     Json(Session { scope: caller.0.as_ref().map_or(Scope::Admin, |token| token.scope), signed_in: caller.0.is_some() })
 }
 
 /// Trades the request's token for a cookie.
+#[utoipa::path(
+    post, path = "/v1/session", operation_id = "sign_in", tag = "session", security(("token" = ["read"])),
+    responses((status = 204, description = "The cookie is set")),
+)]
 pub async fn sign_in(
     State(app): State<Arc<App>>,
     Extension(caller): Extension<Caller>,
@@ -50,6 +59,11 @@ pub async fn sign_in(
     Ok((StatusCode::NO_CONTENT, cookie, ()))
 }
 
+/// Clears the cookie.
+#[utoipa::path(
+    delete, path = "/v1/session", operation_id = "sign_out", tag = "session", security(("token" = [])),
+    responses((status = 204, description = "Cleared")),
+)]
 pub async fn sign_out() -> impl IntoResponse {
     (StatusCode::NO_CONTENT, [(SET_COOKIE, cookie("", 0, false))])
 }

@@ -11,6 +11,7 @@ use prost::Message as _;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, Interval, interval_at, timeout};
 use tokio_util::sync::CancellationToken;
+use utoipa::ToSchema;
 
 use super::App;
 use super::listener::Seat;
@@ -28,7 +29,7 @@ const BUFFER_BYTES: usize = 4 << 10;
 const PING_PERIOD: Duration = Duration::from_secs(25);
 const CLOSE_TIME: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Encoding {
     #[default]
@@ -36,7 +37,8 @@ pub enum Encoding {
     Protobuf,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Message)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Outgoing<'a> {
     Ack(Ack),

@@ -16,10 +16,12 @@ use futures_util::future::{Fuse, FusedFuture};
 use futures_util::{FutureExt, StreamExt, stream};
 use serde::Deserialize;
 use tokio::time::sleep;
+use utoipa::IntoParams;
 
 use super::error::{Error, Result};
 use super::listener::Seat;
 use super::networks::{Paging, Target};
+use super::openapi::NetworkName;
 use super::socket::{self, Encoding, Farewell, Outgoing, Socket};
 use super::{App, events};
 use crate::config::Scope;
@@ -35,7 +37,8 @@ const MESSAGE_OVERHEAD: usize = 64;
 /// How often to look for a network that is not there yet.
 const RETRY: Duration = Duration::from_millis(500);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct Options {
     /// Whether to send the latest posterior as fast as the client takes it.
     #[serde(default)]
@@ -45,9 +48,20 @@ pub struct Options {
     after: Option<String>,
     /// Of alarms and posteriors. An ack is encoded as its observation was.
     #[serde(default)]
+    #[param(inline)]
     format: Encoding,
 }
 
+/// A WebSocket: observations in; acks, alarms and posteriors out.
+#[utoipa::path(
+    get, path = "/v1/networks/{name}/stream", operation_id = "open_stream", tag = "readings",
+    security(("token" = ["ingest"]), ("token" = ["read"])),
+    params(NetworkName, Options),
+    responses(
+        (status = 101, description = "A WebSocket that takes `Observation`s and sends `Message`s"),
+        (status = 410, body = Error, description = "The events after the cursor are no longer kept"),
+    ),
+)]
 pub async fn open(
     target: Target,
     Extension(seat): Extension<Seat>,

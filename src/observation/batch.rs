@@ -59,6 +59,7 @@ pub struct Reading {
 
 /// A reading, or a whole observation, that was refused.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
 pub struct Rejection {
     /// The observation's position in its request, from 0.
     pub observation: usize,

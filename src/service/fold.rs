@@ -31,7 +31,7 @@ pub struct Fold {
     pub replay_bytes: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, utoipa::ToSchema)]
 pub struct Status {
     #[serde(flatten)]
     summary: Summary,
@@ -39,7 +39,7 @@ pub struct Status {
     sensors: Sensors,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, utoipa::ToSchema)]
 pub struct History {
     sensors: Vec<Track>,
 }

@@ -23,6 +23,7 @@ use tokio_util::task::TaskTracker;
 
 pub use api::network_of;
 pub use budget::{Budget, Lease};
+pub use fold::{History, Status};
 pub use metrics::Metrics;
 pub use request::{Ack, Applied, Error, Intake, Query, Reply, Request, Result};
 pub use subscription::{Start, Subscription};

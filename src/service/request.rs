@@ -68,7 +68,7 @@ pub struct Applied {
 }
 
 /// The answer to observations, given once they are on disk.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Ack {
     pub accepted: u64,
     pub missing: u64,
@@ -76,6 +76,7 @@ pub struct Ack {
     /// The first thousand.
     pub rejected: Vec<Rejection>,
     /// The probability that each touched node has changed.
+    #[schema(value_type = std::collections::BTreeMap<String, f64>)]
     pub nodes: IndexMap<String, f64, foldhash::fast::RandomState>,
     /// Those that these observations raised or changed.
     pub alarms: Vec<Alarm>,

@@ -2,6 +2,7 @@
 
 #![cfg(feature = "cli")]
 
+mod peer;
 mod plant;
 mod server;
 mod service;

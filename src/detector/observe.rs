@@ -54,12 +54,15 @@ pub struct Moment {
 
 impl Detector {
     pub(super) fn apply_observations(&mut self, resolved: &Resolved) {
+        self.receipt.missing += resolved.missing;
+        if resolved.is_empty() {
+            return;
+        }
         if let Some(now) = resolved.arrival {
             self.advance_to(now);
         }
         self.set_warming(resolved.history);
         self.freshness.begin_batch();
-        self.receipt.missing += resolved.missing;
 
         let first_new = self.sensors.slots();
         let mut new = vec![None; resolved.new.len()];

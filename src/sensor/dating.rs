@@ -44,7 +44,8 @@ impl Dating {
         (self.count > 0).then_some((self.changed_at, self.mean))
     }
 
-    pub fn recovery(&self) -> Option<Time> {
-        (self.fall > 0.0).then_some(self.recovered_at)
+    /// When the readings came back, and the log-likelihood ratio of that.
+    pub fn recovery(&self) -> Option<(Time, f32)> {
+        (self.fall > 0.0).then_some((self.recovered_at, self.fall))
     }
 }

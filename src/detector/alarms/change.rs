@@ -267,13 +267,10 @@ impl Detector {
     }
 
     fn end_change(&mut self, key: Key, outcome: Outcome, time: Time) {
-        for id in self.alarms[key].sensors.clone() {
-            if let Memory::Known(dating) = &self.sensors[id].memory {
-                let incident = &mut self.alarms[key];
-                let since = dating.recovery().filter(|&since| since > incident.alarm.changed_at);
-                // Each sensor's run starts at or a little after the recovery, so the earliest is nearest.
-                incident.recovered_at = incident.recovered_at.into_iter().chain(since).min();
-            }
+        let since = self.known_recovery(key);
+        let incident = &mut self.alarms[key];
+        incident.recovered_at = incident.recovered_at.max(since);
+        for id in incident.sensors.clone() {
             self.leave(id);
         }
         if let Some(node) = self.alarms[key].node.filter(|&node| self.nodes[node].located == Some(key)) {
@@ -281,6 +278,16 @@ impl Detector {
         }
         self.groups.stir(&self.alarms[key].nodes);
         self.end(key, outcome, time);
+    }
+
+    /// By the known sensor that shows it most clearly. One that was back before the change began never moved.
+    fn known_recovery(&self, key: Key) -> Option<Time> {
+        let incident = &self.alarms[key];
+        let recoveries = incident.sensors.iter().filter_map(|&id| match &self.sensors[id].memory {
+            Memory::Known(dating) => dating.recovery().filter(|&(since, _)| since > incident.alarm.changed_at),
+            Memory::Learned(_) => None,
+        });
+        recoveries.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(since, _)| since)
     }
 
     pub(super) fn close_change(&mut self, key: Key, at: Time) {

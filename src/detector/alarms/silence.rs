@@ -1,6 +1,6 @@
 //! Sensors that stop reporting. All of it goes by uptime: the server's clock, less the time that it was down.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,8 @@ use crate::observation::Time;
 
 /// Senders pause to retry and to flush, so no default is shorter.
 const MIN_DEFAULT: Duration = Duration::from_secs(60);
+/// Enough to date a silence through a string of restarts.
+const OUTAGES_KEPT: usize = 32;
 
 /// When a sensor was last heard from.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -46,6 +48,8 @@ pub struct Silences {
     /// The server's latest time.
     now: Option<Time>,
     downtime: Duration,
+    /// The latest outages: the uptime at which each came, and its length.
+    outages: VecDeque<(Time, Duration)>,
     /// In uptime. No sensor falls silent or retires before it, so most ticks have nothing to look at.
     next_look: Option<Time>,
     /// Silent sensors' alarms, unless someone has closed them.
@@ -69,8 +73,20 @@ impl Silences {
     }
 
     pub fn resume(&mut self, now: Time) {
-        self.downtime += self.now.map_or(Duration::ZERO, |then| now.since(then));
+        if let Some(then) = self.now {
+            if self.outages.len() == OUTAGES_KEPT {
+                self.outages.pop_front();
+            }
+            self.outages.push_back((self.uptime(then), now.since(then)));
+            self.downtime += now.since(then);
+        }
         self.advance_to(now);
+    }
+
+    /// What the server's clock said at that uptime.
+    fn clock_time(&self, uptime: Time) -> Time {
+        let later = self.outages.iter().filter(|&&(start, _)| start >= uptime).map(|&(_, length)| length);
+        uptime.plus(self.downtime - later.sum::<Duration>())
     }
 
     pub fn is_due(&self, now: Time) -> bool {
@@ -227,8 +243,7 @@ impl Detector {
         self.enlist(key, id);
         let sensor = &mut self.sensors[id];
         sensor.pulse.state = PulseState::Silent;
-        let (heard, before) =
-            (sensor.pulse.heard.plus(self.silences.downtime), sensor.latest.reading().map(|(_, x)| x));
+        let (heard, before) = (self.silences.clock_time(sensor.pulse.heard), sensor.latest.reading().map(|(_, x)| x));
         let incident = &mut self.alarms[key];
         if incident.alarm.sensor_count == 0 {
             incident.node = node;
@@ -245,6 +260,10 @@ impl Detector {
         let Some(key) = self.silences.by_sensor.remove(&id) else { return };
         let incident = &mut self.alarms[key];
         incident.sensors.remove(&id);
+        if incident.node.is_none() {
+            // The node may be retiring, and its id about to be used again.
+            incident.nodes.remove(&self.sensors[id].nodes[0]);
+        }
         let left = incident.sensors.len();
         if left == 0 {
             self.end_silence(key, outcome, now);

@@ -1,0 +1,68 @@
+//! Series that come and go.
+
+use super::*;
+
+#[test]
+fn matches_come_before_rules_and_the_first_rule_wins() {
+    let mut net = Timeline::new(
+        "discover = true
+         nodes.pump = {}
+         sensors.flow = { nodes = ['pump'], match = { measurement = 'pipe', field = 'flow' } }
+         rules = [{ sensors = 'pipe*', ignore = true }, { sensors = '*/bytes', counter = true, nodes = ['pump'] }]",
+    );
+    net.naming = Naming::Influx;
+    let readings =
+        [("pipe,site=n/flow", 1.0), ("pipe,site=n/bytes", 2.0), ("net/bytes", 3.0), ("cpu,host=a/idle", 4.0)];
+    assert_eq!(net.send(0, &readings).accepted, 3);
+    let sensors = net.detector.status(&Page::ALL).sensors;
+    let got: Vec<_> = sensors.iter().map(|sensor| (&*sensor.name, &*sensor.nodes[0], sensor.rate)).collect();
+    assert_eq!(got, [("flow", "pump", false), ("net/bytes", "pump", true), ("cpu,host=a/idle", "cpu,host=a", false)]);
+
+    let rival = |second| batch_of(Naming::Influx, &[(at(second).into(), &[("pipe,site=s/flow", 9.0)])]);
+    assert!(net.post(1, &rival(1)).1[0].reason.contains("as does `pipe,site=n/flow`"));
+    assert_eq!(net.post(1000, &rival(1000)).0.accepted, 1, "it takes over once the first has gone");
+}
+
+#[test]
+fn under_churn_slots_are_reused_and_the_state_levels_off() {
+    let mut net = Timeline::new("");
+    let mut sizes = Vec::new();
+    for round in 10..90 {
+        let (a, b) = (format!("pod{round}/a"), format!("pod{round}/b"));
+        net.send(round, &[(&a, 1.0), (&b, 1.0), ("steady", f64::NAN)]);
+        let mut batch = Batch::default();
+        batch.ended = [a, b]
+            .iter()
+            .map(|name| batch.add_name(&name.replace(&round.to_string(), &(round - 3).to_string())))
+            .collect();
+        net.post(round, &batch);
+        sizes.push(postcard::to_stdvec(&net.detector).unwrap().len());
+    }
+    assert_eq!(
+        (net.detector.summary().sensor_count, net.detector.sensors.slots(), net.detector.nodes.slots()),
+        (6, 8, 4)
+    );
+    assert!(sizes[79] < sizes[10] + 100, "{sizes:?}");
+    assert_eq!(net.detector.priors.changeable, 9);
+}
+
+#[test]
+fn a_sensor_that_stays_silent_retires_and_its_alarm_closes() {
+    let mut net = Timeline::new("");
+    net.apply(Entry::Limit(Limits { retire_after: Duration::from_secs(500), max_sensors: 1, ..Limits::default() }));
+    net.repeat(0..5, &[("a", 1.0)]);
+    let (_, rejected) = net.post(5, &batch_of(Naming::Plain, &[(at(5).into(), &[("b", 1.0)])]));
+    assert_eq!(rejected[0].reason, "the network has reached its limit of 1 sensors");
+    net.wait(5..600);
+    assert_eq!((net.story(), net.detector.summary().node_count), (vec!["silence a closed".to_owned()], 0));
+    assert_eq!(net.send(600, &[("b", 1.0)]).accepted, 1);
+}
+
+#[test]
+fn the_default_prior_falls_as_the_network_grows() {
+    let mut net = Timeline::new("[[rules]]\nsensors = '*'\nlog_likelihood_ratio = true");
+    (0..1000).for_each(|i| drop(net.send(0, &[(&format!("s{i}"), 0.0)])));
+    let before = net.node("s0");
+    net.send(1, &[("s0", 0.0)]);
+    assert!((1e-7..1.13e-7).contains(&((net.node("s0") - before) / (1.0 - before))));
+}

@@ -1,0 +1,109 @@
+//! Alarms from sensors that learn. The shifts are large, so that these test the rules and not the sensor.
+
+use super::*;
+
+#[test]
+fn an_alarm_outlasts_relearning_and_ends_when_the_old_normal_returns() {
+    let mut net = Timeline::new("nodes.pump = {}\ngroups.line.any = ['pump']");
+    net.noise(0..5, &[("pump/flow", 50.0)]);
+    assert_eq!(net.sensor("pump/flow").status, SensorState::Learning);
+    net.noise(5..300, &[("pump/flow", 50.0)]);
+    net.noise(300..700, &[("pump/flow", 30.0)]);
+    assert_eq!(net.story(), ["change pump open", "group line open"]);
+    assert!(net.node("pump") < 0.01, "it has re-armed");
+    assert_eq!(net.sensor("pump/flow").status, SensorState::Changed);
+
+    net.noise(700..1000, &[("pump/flow", 50.0)]);
+    assert_eq!(net.story(), ["change pump recovered", "group line recovered"]);
+    assert_eq!((net.alarms()[0].changed_at, net.alarms()[0].recovered_at), (at(300), Some(at(700))));
+}
+
+#[test]
+fn a_further_change_supersedes_the_first() {
+    let mut net = Timeline::new("");
+    for (seconds, level) in [(0..300, 0.0), (300..600, 20.0), (600..900, 60.0)] {
+        net.noise(seconds, &[("x", level)]);
+    }
+    assert_eq!(net.story(), ["change x superseded", "change x open"]);
+}
+
+#[test]
+fn one_probe_changes_alone_and_all_of_them_are_the_node() {
+    let probes = |levels: [f64; 4]| ["p/a", "p/b", "p/c", "p/d"].into_iter().zip(levels).collect::<Vec<_>>();
+    let mut net = Timeline::new("");
+    net.noise(0..300, &probes([0.0; 4]));
+    net.noise(300..400, &probes([0.0, 15.0, 0.0, 0.0]));
+    net.noise(400..700, &probes([0.0; 4]));
+    net.noise(700..900, &probes([15.0; 4]));
+    assert_eq!(net.story(), ["change ? recovered", "change p open"]);
+    assert_eq!((names(&net.alarms()[0]), net.alarms()[1].sensor_count), (vec!["p/b"], 4));
+}
+
+#[test]
+fn probes_that_share_their_noise_count_once_even_in_separate_requests() {
+    let mut net = Timeline::new("");
+    for second in 0..3000 {
+        let shared = net.draw();
+        for name in ["p/a", "p/b", "p/c", "p/d", "p/e", "p/f"] {
+            let own = net.draw() / 100.0;
+            net.send(second, &[(name, shared + own)]);
+        }
+    }
+    assert_eq!(net.events, []);
+}
+
+#[test]
+fn a_limit_alarms_at_once_and_hovering_at_it_is_one_alarm() {
+    let mut net = Timeline::new("nodes.n = {}\nsensors.t = { nodes = ['n'], limits = { max = 40 } }");
+    for (second, value) in (0..).zip([38.0, 41.5, 39.0, 41.0, 39.0, 39.5, 38.0, 38.5, 45.0]) {
+        net.send(second, &[("t", value)]);
+    }
+    assert_eq!(net.story(), ["change n recovered", "change n open"]);
+    assert_eq!(net.events[0].summary, "n: t is 41.5, above its limit of 40 since time 1");
+    assert_eq!((net.events[0].raised_at, net.events[1].recovered_at), (at(1), Some(at(4))));
+
+    net.close("net-2", 9);
+    net.repeat(10..20, &[("t", 45.0)]);
+    assert_eq!(net.story()[1..], ["change n closed"]);
+}
+
+#[test]
+fn a_counter_is_watched_by_its_rate_through_a_reset() {
+    let mut net = Timeline::new("");
+    net.naming = Naming::Prometheus;
+    let mut total = 0.0;
+    for second in 0..500 {
+        total = if second == 200 { 0.0 } else { total + net.draw() + if second < 400 { 100.0 } else { 130.0 } };
+        net.send(second, &[(r#"web:9100/requests_total{job="api"}"#, total)]);
+    }
+    assert_eq!(net.story(), ["change web:9100 open"]);
+    let alarm = &net.events[0];
+    assert!(alarm.sensors[0].rate && (alarm.sensors[0].before.unwrap() - 100.0).abs() < 3.0, "{alarm:?}");
+    assert_eq!((alarm.changed_at, &*alarm.labels["instance"], &*alarm.labels["job"]), (at(400), "web:9100", "api"));
+}
+
+#[test]
+fn a_change_inside_a_season_is_told_in_the_sensors_units() {
+    let mut net = Timeline::new("[[rules]]\nsensors = '*'\nseason = '100s'");
+    for second in 0..1200 {
+        let level = if second % 100 < 40 { 300.0 } else { 100.0 } + if second >= 710 { 20.0 } else { 0.0 };
+        net.noise(second..second + 1, &[("x", level)]);
+    }
+    assert_eq!(net.story(), ["change x open"]);
+    assert!((net.events[0].sensors[0].before.unwrap() - 300.0).abs() < 5.0, "{:?}", net.events[0]);
+}
+
+#[test]
+fn a_muted_node_raises_nothing_and_relearns_afterwards() {
+    let mut net = Timeline::new("");
+    net.noise(0..300, &[("x", 0.0), ("y", 0.0)]);
+    net.apply(Entry::Mute { nodes: vec!["x".into()], until: at(400), at: at(300) });
+    net.noise(300..399, &[("x", 50.0), ("y", 50.0)]);
+    assert_eq!(net.sensor("x").status, SensorState::Muted);
+    net.noise(399..700, &[("x", 20.0), ("y", 50.0)]);
+    assert_eq!(net.story(), ["change y open"]);
+    net.noise(700..800, &[("x", 0.0), ("y", 50.0)]);
+    assert_eq!(net.story(), ["change y open", "change x open"]);
+    let typo = Entry::Mute { nodes: vec!["z".into()], until: at(900), at: at(800) };
+    assert!(matches!(net.detector.apply(&typo), Err(Error::NotFound(_))));
+}

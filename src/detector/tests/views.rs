@@ -1,0 +1,54 @@
+//! Pages, neighbourhoods and charts.
+
+use super::*;
+
+/// A chain of `length` nodes in which `n40` has changed.
+fn chain(length: usize) -> Timeline {
+    let sensor = |name: String, nodes: String| {
+        format!("sensors.{name} = {{ nodes = [{nodes}], log_likelihood_ratio = true }}\n")
+    };
+    let own = (0..length).map(|i| format!("nodes.n{i} = {{}}\n") + &sensor(format!("s{i}"), format!("'n{i}'")));
+    let edges = (1..length).map(|i| sensor(format!("e{i}"), format!("'n{}', 'n{i}'", i - 1)));
+    let mut net = Timeline::new(&own.chain(edges).collect::<String>());
+    net.send(0, &[("s40", 50.0)]);
+    net
+}
+
+#[test]
+fn lists_are_paged_searched_and_ranked() {
+    let net = chain(100);
+    let nodes = |page: Page| {
+        let view::Nodes { nodes, total, next } = net.detector.nodes(&page);
+        (nodes.into_iter().map(|node| node.name).collect::<Vec<_>>().join(" "), total, next)
+    };
+    assert_eq!(nodes(Page { offset: 98, limit: 5, ..Page::default() }), ("n98 n99".into(), 100, None));
+    assert_eq!(
+        nodes(Page { limit: 1, search: "N4".into(), suspects_first: true, offset: 0 }),
+        ("n40".into(), 11, Some(1))
+    );
+    let posterior = net.detector.posterior(&Page { offset: 150, limit: 10, ..Page::default() }, true);
+    assert_eq!((posterior.nodes.len(), posterior.sensors.len(), posterior.next), (0, 10, Some(160)));
+    assert_eq!(posterior.joint.unwrap()[0].changed, ["n40"]);
+    assert_eq!(net.detector.most_probable_nodes(1).collect::<Vec<_>>(), net.detector.touched().collect::<Vec<_>>());
+}
+
+#[test]
+fn a_neighbourhood_surrounds_the_suspects() {
+    let net = chain(100);
+    let near = net.detector.neighbourhood(&[], 3).unwrap();
+    assert_eq!(near.nodes.iter().map(|node| &node.name).collect::<Vec<_>>(), ["n40", "n39", "n41"]);
+    assert_eq!((near.sensors.len(), near.complete, near.nodes[0].alarm.as_deref()), (5, false, Some("net-1")));
+    assert!(net.detector.neighbourhood(&["n7".into()], 100).unwrap().complete);
+}
+
+#[test]
+fn history_is_bounded_and_keeps_extremes() {
+    let mut net = Timeline::new(PAIR);
+    for second in 0..20_000 {
+        net.send(second, &[("a", if second == 777 { -99.0 } else { -1.0 })]);
+    }
+    let track = net.detector.history(&[], Some("a")).unwrap().into_iter().find(|track| track.sensor == "a").unwrap();
+    assert!(track.time.len() <= 513 && track.time.is_sorted());
+    assert_eq!((track.time[0], track.time.last()), (at(0), Some(&at(19_999))));
+    assert_eq!(track.min.iter().filter(|&&low| low == -99.0).count(), 1);
+}

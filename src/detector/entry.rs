@@ -107,8 +107,8 @@ impl Record<'_> {
 }
 
 impl Resolved {
-    /// Whether applying it would only count missing readings, so that it need not be logged.
-    pub fn is_empty(&self) -> bool {
+    /// Whether there is nothing to do but count missing readings.
+    pub(super) fn is_empty(&self) -> bool {
         self.records.0.is_empty() && self.ended.is_empty()
     }
 

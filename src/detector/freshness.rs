@@ -42,11 +42,7 @@ impl Latest {
         self.exists.then_some((self.time, self.value))
     }
 
-    /// How long this many more readings would take at its present pace.
-    #[inline]
-    pub fn time_for(&self, readings: f32) -> Duration {
-        Duration::from_nanos((f64::from(self.gap * readings) * 1e9) as u64)
-    }
+    
 
     #[inline]
     pub fn gap_seconds(&self) -> f32 {

@@ -155,9 +155,10 @@ impl Profiles {
             rule.pattern.as_ref().is_none_or(|pattern| pattern.0.matches(name))
                 && rule.labels.iter().all(|(key, value)| label(key) == Some(value))
         };
-        match self.rules.iter().find(selects) {
-            Some(rule) => rule.profile.map_or(Fate::Ignored, Fate::Discovered),
-            None => self.default.map_or(Fate::Unknown, Fate::Discovered),
+        match (self.rules.iter().find(selects).map(|rule| rule.profile), self.default) {
+            (Some(None), _) => Fate::Ignored,
+            (_, None) => Fate::Unknown,
+            (Some(Some(profile)), _) | (None, Some(profile)) => Fate::Discovered(profile),
         }
     }
 

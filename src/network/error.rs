@@ -4,6 +4,8 @@ use std::fmt;
 const MIN_LIKENESS: f64 = 0.8;
 /// Keeps an error about a huge network quick.
 const MAX_COMPARISONS: usize = 100_000;
+/// Nobody types a longer name, and comparing two takes the square of their length.
+const MAX_TYPED_BYTES: usize = 200;
 
 /// What is wrong with a definition, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,7 +50,7 @@ pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> S
     known
         .into_iter()
         .take(MAX_COMPARISONS)
-        .filter(|name| word.len() <= 4 * name.len())
+        .filter(|name| word.len().max(name.len()) <= MAX_TYPED_BYTES)
         .map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name))
         .filter(|&(likeness, _)| likeness >= MIN_LIKENESS)
         .min_by(|a, b| b.0.total_cmp(&a.0))

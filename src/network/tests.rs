@@ -37,7 +37,7 @@ fn errors_name_the_line_the_key_and_the_rule() {
         ),
         ("[groups.g]\nany = ['pumb']", "line 6: groups.g.any: there is no node `pumb`"),
         ("[groups.g]\nall = ['pump', 'pump']", "line 6: groups.g.all: lists `pump` twice"),
-        ("[[rules]]\nsensors = '*'\nhold = true", "line 6: rules.0.sensors: has no effect"),
+        ("[[rules]]\nhold = true", "line 5: rules.0.sensors: is required"),
         ("[transition]\nnodes = ['pump']\nmatrix = [[1, 0],\n[0.5, 0.4]]", "line 8: transition.matrix.1: sums to 0.9"),
     ];
     for (addition, expected) in cases {

@@ -3,7 +3,10 @@
 //! A node or factor that crosses the threshold is latched to an alarm, so that it raises nothing more until it is
 //! re-armed or falls below `α`. An alarm ends when it holds no latch and none of its learned sensors is away.
 
+use std::time::Duration;
+
 use super::Key;
+use super::learned::MAX_READINGS_TO_RELEARN;
 use crate::detector::parts::{Memory, SensorId};
 use crate::detector::profile::Model;
 use crate::detector::{Detector, Kind, Movement, Outcome};
@@ -20,23 +23,27 @@ impl Detector {
     pub(in crate::detector) fn judge(&mut self, time: Time) {
         let crossed = self.filter.crossed(self.threshold);
         let is_notable = |&(id, _): &(SensorId, f64)| self.sensors[id].alarm.is_some() || self.may_cross_alone(id);
-        if crossed.nodes.is_empty()
-            && crossed.factors.is_empty()
-            && self.groups.is_empty()
-            && !self.scratch.taken.iter().any(is_notable)
-            && (self.alarms.open.is_empty() || !self.filter.moved().iter().any(|&node| self.nodes[node].latched))
-        {
-            return;
+        let is_eventful = !crossed.nodes.is_empty()
+            || !crossed.factors.is_empty()
+            || self.scratch.taken.iter().any(is_notable)
+            || (!self.alarms.open.is_empty() && self.filter.moved().iter().any(|&node| self.nodes[node].latched));
+        self.groups.stir(self.filter.moved());
+        if is_eventful {
+            self.review_changes(&crossed, time);
         }
-        self.judge_fully(&crossed, time);
+        self.review_groups(Outcome::Recovered, time);
+        self.publish();
     }
 
     /// Endings come first: a return to the old normal also looks like a change from the new one.
-    fn judge_fully(&mut self, crossed: &Crossed, time: Time) {
+    fn review_changes(&mut self, crossed: &Crossed, time: Time) {
         let taken = std::mem::take(&mut self.scratch.taken);
-        let moved = self.filter.moved().to_vec();
-        self.groups.stir(&moved);
-        moved.iter().for_each(|&node| self.unlatch_node_if_fallen(node, time));
+        let has_fallen = |&node: &NodeId| self.nodes[node].latched && self.filter.node(node) < 1.0 - self.threshold;
+        let fallen = self.filter.moved().iter().copied().filter(has_fallen).filter_map(|node| self.nodes[node].located);
+        for key in fallen.collect::<Vec<_>>() {
+            self.unlatch(key);
+            self.end_if_spent(key, Outcome::Recovered, time);
+        }
         for &(id, _) in &taken {
             self.follow_learned(id, time);
             self.unlatch_factor_if_fallen(self.sensors[id].factor, time);
@@ -45,8 +52,6 @@ impl Detector {
         crossed.factors.iter().for_each(|&factor| self.cross_factor(factor, time));
         taken.iter().for_each(|&(id, _)| self.cross_alone(id, time));
         self.scratch.taken = taken;
-        self.review_groups(Outcome::Recovered, time);
-        self.publish();
     }
 
     /// Locates the alarm on the node's sensors, or gives the node its own.
@@ -57,7 +62,9 @@ impl Detector {
         }
         let sensors = self.nodes[node].sensors.clone();
         let unlocated = sensors.iter().filter_map(|&id| {
-            self.sensors[id].alarm.filter(|&key| self.alarms[key].node.is_none() && self.is_unfolding(key, id, time))
+            // An alarm whose sensors have re-armed long ago is another incident.
+            let is_unfolding = |key| !self.alarms[key].factors.is_empty() || self.is_recent(key, id, time);
+            self.sensors[id].alarm.filter(|&key| self.alarms[key].node.is_none() && is_unfolding(key))
         });
         let key = match unlocated.min() {
             Some(key) => key,
@@ -104,7 +111,7 @@ impl Detector {
         let nodes = || self.sensors[id].nodes.iter().map(|&node| &self.nodes[node]);
         let explained = nodes().filter(|node| node.latched).filter_map(|node| node.located);
         let beside = nodes().filter_map(|node| node.suspected).filter(|key| self.alarms.open.contains_key(key));
-        let fresh = beside.filter(|&key| self.is_recent(key, id, time) || self.alarms[key].relearning > 0);
+        let fresh = beside.filter(|&key| self.is_recent(key, id, time));
         explained.chain(fresh).next().unwrap_or_else(|| {
             let key = self.raise(Kind::Change, time);
             self.note_probability(key, probability);
@@ -112,19 +119,18 @@ impl Detector {
         })
     }
 
+    /// Whether a sensor that crosses now is part of this incident.
     fn is_recent(&self, key: Key, id: SensorId, time: Time) -> bool {
-        let window = self.sensors[id].latest.time_for(READINGS_TO_JOIN);
-        let window = self
-            .step
-            .filter(|_| self.holds.sensors.contains(&id))
-            .map_or(window, |step| step.mul_f32(READINGS_TO_JOIN));
-        time.since(self.alarms[key].alarm.raised_at) <= window
+        let incident = &self.alarms[key];
+        let readings = if incident.relearning > 0 { MAX_READINGS_TO_RELEARN } else { READINGS_TO_JOIN };
+        time.since(incident.alarm.raised_at) <= self.time_for(id, readings)
     }
 
-    /// Whether the evidence that raised it still stands, so that a node crossing now is its cause.
-    fn is_unfolding(&self, key: Key, id: SensorId, time: Time) -> bool {
-        let incident = &self.alarms[key];
-        !incident.factors.is_empty() || incident.relearning > 0 || self.is_recent(key, id, time)
+    /// How long a sensor takes to give this many readings, at its present pace.
+    pub(super) fn time_for(&self, id: SensorId, readings: f32) -> Duration {
+        let sensor = &self.sensors[id];
+        let held = self.step.filter(|_| self.profiles[sensor.profile].hold);
+        Duration::from_secs_f32(readings * held.map_or(sensor.latest.gap_seconds(), |step| step.as_secs_f32()))
     }
 
     fn note_probability(&mut self, key: Key, probability: f64) {
@@ -206,21 +212,15 @@ impl Detector {
 
     /// Takes a sensor that is going, or starting afresh, out of its alarm, and closes that if it was the last.
     pub(in crate::detector) fn withdraw(&mut self, id: SensorId, at: Time) {
+        let was_relearning = self.sensors[id].alarm.is_some_and(|key| self.alarms[key].relearning > 0);
         let Some(key) = self.leave(id) else { return };
         if self.alarms[key].sensors.is_empty() {
             return self.close(key, at);
         }
-        self.rearm_if_relearned(key);
-        self.end_if_spent(key, Outcome::Closed, at);
-    }
-
-    fn unlatch_node_if_fallen(&mut self, node: NodeId, time: Time) {
-        if let Some(key) = self.nodes[node].located.filter(|_| self.nodes[node].latched)
-            && self.filter.node(node) < 1.0 - self.threshold
-        {
-            self.unlatch(key);
-            self.end_if_spent(key, Outcome::Recovered, time);
+        if was_relearning {
+            self.rearm_if_relearned(key);
         }
+        self.end_if_spent(key, Outcome::Closed, at);
     }
 
     fn unlatch_factor_if_fallen(&mut self, id: FactorId, time: Time) {

@@ -30,6 +30,9 @@ pub struct Groups {
     members: BTreeMap<NodeId, (f64, Vec<usize>)>,
     /// Members whose standing may have changed.
     stirred: Vec<NodeId>,
+    /// Their groups.
+    #[serde(skip)]
+    touched: Vec<usize>,
 }
 
 impl Groups {
@@ -45,12 +48,8 @@ impl Groups {
     }
 
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.all.is_empty()
-    }
-
     pub(super) fn stir<'a>(&mut self, nodes: impl IntoIterator<Item = &'a NodeId>) {
-        if !self.is_empty() {
+        if !self.all.is_empty() {
             self.stirred.extend(nodes.into_iter().filter(|node| self.members.contains_key(node)));
         }
     }
@@ -79,16 +78,28 @@ impl Detector {
     }
 
     /// Raises and ends the alarms of groups whose nodes have been stirred.
+    #[inline]
     pub(in crate::detector) fn review_groups(&mut self, outcome: Outcome, time: Time) {
-        let mut touched = BTreeSet::<usize>::new();
-        for node in std::mem::take(&mut self.groups.stirred) {
+        if !self.groups.stirred.is_empty() {
+            self.update_sums();
+            self.review_touched_groups(outcome, time);
+        }
+    }
+
+    fn update_sums(&mut self) {
+        while let Some(node) = self.groups.stirred.pop() {
             let standing = self.standing(node);
             let Some((last, groups)) = self.groups.members.get_mut(&node) else { continue };
             let rise = standing - std::mem::replace(last, standing);
             groups.iter().for_each(|&index| self.groups.all[index].sum += rise);
-            touched.extend(&*groups);
+            self.groups.touched.extend(&*groups);
         }
-        for index in touched {
+        self.groups.touched.sort_unstable_by(|a, b| b.cmp(a));
+        self.groups.touched.dedup();
+    }
+
+    fn review_touched_groups(&mut self, outcome: Outcome, time: Time) {
+        while let Some(index) = self.groups.touched.pop() {
             let group = &self.groups.all[index];
             let (sum, count) = (group.sum + SUM_SLACK, group.nodes.len() as f64);
             match group.alarm {

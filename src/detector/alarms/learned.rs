@@ -1,5 +1,7 @@
 //! The alarm rules that are particular to learned sensors: changing alone, relearning, re-arming and returning.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::Key;
@@ -12,8 +14,8 @@ use crate::observation::Time;
 const ODDS_GAIN_TO_MOVE: f64 = 300.0;
 /// Below these odds a sensor's own evidence adds too little to that of its nodes to be worth a look.
 const ODDS_TO_CROSS_ALONE: f64 = 1.0;
-/// A sensor that has stopped reporting keeps its node from re-arming for this many of another's readings at most.
-const MAX_READINGS_TO_WAIT: f32 = 200.0;
+/// An incident waits this many of one sensor's readings for another to relearn, which may have stopped reporting.
+pub(super) const MAX_READINGS_TO_RELEARN: f32 = 200.0;
 
 /// Where a learned sensor stands with its alarm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,32 +94,40 @@ impl Detector {
     /// After a reading under an alarm: has the sensor come back, or learned its new normal?
     pub(super) fn follow_learned(&mut self, id: SensorId, time: Time) {
         let sensor = &mut self.sensors[id];
-        let (patience, nodes) = (sensor.latest.time_for(MAX_READINGS_TO_WAIT), sensor.nodes.clone());
         let (Some(key), Some(learner)) = (sensor.alarm, sensor.learner_mut()) else { return };
         let incident = &mut self.alarms[key];
+        let was_relearning = incident.relearning > 0;
         if let Some(since) = learner.watcher.returned() {
             learner.watcher.recover();
             learner.rearm();
             incident.recovered_at = incident.recovered_at.max(Some(since));
             self.leave(id);
             // The way back was evidence of a change too.
-            self.rearm_learned_nodes(nodes.iter().copied());
+            self.rearm_learned_nodes(self.sensors[id].nodes.to_vec());
         } else if learner.phase == Phase::Relearning && learner.watcher.settled() {
             self.settle(key, id);
-        } else if learner.phase == Phase::Settled
-            && incident.relearning > 0
-            && time.since(incident.alarm.raised_at) > patience
-        {
-            let is_absent = |other: SensorId| {
-                self.sensors[other].latest.reading().is_none_or(|(last, _)| time.since(last) > patience)
-            };
-            let absent: Vec<_> = self.alarms[key].sensors.iter().copied().filter(|&other| is_absent(other)).collect();
-            absent.into_iter().for_each(|other| self.settle(key, other));
+        } else if learner.phase == Phase::Settled && was_relearning {
+            self.stop_waiting_for_absentees(key, self.time_for(id, MAX_READINGS_TO_RELEARN), time);
         } else {
             return;
         }
-        self.rearm_if_relearned(key);
+        if was_relearning {
+            self.rearm_if_relearned(key);
+        }
         self.end_if_spent(key, Outcome::Recovered, time);
+    }
+
+    fn stop_waiting_for_absentees(&mut self, key: Key, patience: Duration, time: Time) {
+        let incident = &mut self.alarms[key];
+        if time.since(incident.roll_called_at) <= patience {
+            return;
+        }
+        incident.roll_called_at = time;
+        for id in incident.sensors.clone() {
+            if self.sensors[id].latest.reading().is_none_or(|(last, _)| time.since(last) > patience) {
+                self.settle(key, id);
+            }
+        }
     }
 
     fn settle(&mut self, key: Key, id: SensorId) {

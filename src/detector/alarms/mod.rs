@@ -48,6 +48,8 @@ pub struct Incident {
     pub away: u32,
     /// How many of those have yet to learn their new one.
     pub relearning: u32,
+    /// When it last looked for any of those that have stopped reporting.
+    roll_called_at: Time,
     /// The latest time at which one of its sensors came back.
     pub recovered_at: Option<Time>,
     pub draft: Option<Draft>,
@@ -116,6 +118,7 @@ impl Detector {
             factors: BTreeSet::new(),
             away: 0,
             relearning: 0,
+            roll_called_at: time,
             recovered_at: None,
             draft: (!alarms.is_warming).then(Draft::default),
         };

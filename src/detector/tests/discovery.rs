@@ -24,6 +24,13 @@ fn matches_come_before_rules_and_the_first_rule_wins() {
 }
 
 #[test]
+fn where_nothing_is_discovered_rules_can_only_ignore() {
+    let mut net = Timeline::new(&format!("{PAIR}\nrules = [{{ sensors = 'x', ignore = true }}, {{ sensors = '*' }}]"));
+    let (receipt, rejected) = net.post(0, &batch_of(Naming::Plain, &[(at(0).into(), &[("x", 1.0), ("y", 1.0)])]));
+    assert_eq!((receipt.accepted, rejected.len(), rejected[0].sensor.as_deref()), (0, 1, Some("y")));
+}
+
+#[test]
 fn under_churn_slots_are_reused_and_the_state_levels_off() {
     let mut net = Timeline::new("");
     let mut sizes = Vec::new();

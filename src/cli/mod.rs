@@ -1,6 +1,7 @@
 //! The `onset` command. Results go to standard output, progress and notes to standard error.
 
 mod backup;
+mod check;
 mod convert;
 mod detect;
 mod input;
@@ -30,6 +31,8 @@ enum Command {
     Convert(convert::Args),
     /// Feed files or a pipe to a server
     Send(send::Args),
+    /// Validate network files
+    Check(check::Args),
     /// Copy a server's store to one file, even while it runs
     Backup(backup::Args),
     /// Make a backup the store of a new data directory
@@ -53,6 +56,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Detect(args) => detect::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Send(args) => send::run(args),
+        Command::Check(args) => check::run(args),
         Command::Backup(args) => backup::backup(args),
         Command::Restore(args) => backup::restore(args),
     }

@@ -42,8 +42,6 @@ impl Latest {
         self.exists.then_some((self.time, self.value))
     }
 
-    
-
     #[inline]
     pub fn gap_seconds(&self) -> f32 {
         self.gap

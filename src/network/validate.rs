@@ -140,7 +140,7 @@ impl Definition {
         let selects = rule.sensors.is_some() || !rule.matching.is_empty();
         forbid(!selects, "sensors", "is required unless there is a `match`; \"*\" selects every sensor")?;
         rule.sensors.as_deref().map_or(Ok(()), check_name).map_err(|cause| Error::at(&["sensors"], cause))?;
-        
+
         forbid(rule.nodes.len() > 1, "nodes", "must be one node; declare a sensor that watches several")?;
         self.check_sensor(&rule.sensor())
     }

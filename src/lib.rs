@@ -15,6 +15,10 @@ pub mod formats;
 #[cfg(feature = "cli")]
 pub mod http;
 #[cfg(feature = "cli")]
+pub mod mqtt;
+#[cfg(feature = "cli")]
+pub mod notify;
+#[cfg(feature = "cli")]
 pub mod service;
 #[cfg(feature = "cli")]
 pub mod store;

@@ -1,6 +1,7 @@
 //! `onset serve`: puts the store, the service and the doors together, and takes them apart again.
 
 use std::io::{IsTerminal, Write};
+use std::iter::repeat;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,12 +9,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::*;
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 use crate::config::{Config, Secret, Token};
 use crate::http::{self, Site};
+use crate::mqtt::Subscriber;
 use crate::network::Definition;
+use crate::notify::Notifier;
 use crate::service::Service;
 use crate::store::sqlite::{DATABASE, Directory, Sqlite, private_file};
 
@@ -86,11 +90,18 @@ async fn serve(args: Args, companion: impl AsyncFnOnce(&Arc<Service>, &str) -> R
     let service = Service::new(Arc::new(store), config.limits.for_service());
 
     let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
+    let notifiers = Notifier::all(&config, &with_host_name(&url, address), service.metrics())?;
+    let subscribers = Subscriber::all(&config, service.metrics());
     let shutdown = CancellationToken::new();
     let site = Site::new(service.clone(), &config, tls.is_some(), shutdown.clone());
     let doors = tokio::spawn(http::listen(listener, tls, site));
     let life = async {
+        // A new receiver starts from now, which must be before the first reading.
+        for notifier in &notifiers {
+            notifier.enrol(&service).await.with_context(data)?;
+        }
         service.start(networks).await?;
+        let _plugs = plugs(&service, notifiers, subscribers);
         companion(&service, &url).await
     };
     tokio::select! {
@@ -103,6 +114,30 @@ async fn serve(args: Args, companion: impl AsyncFnOnce(&Arc<Service>, &str) -> R
     doors.await?;
     service.stop().await;
     Ok(())
+}
+
+/// Runs each in a task of its own, until the set is dropped.
+fn plugs(service: &Arc<Service>, notifiers: Vec<Notifier>, subscribers: Vec<Subscriber>) -> JoinSet<()> {
+    let mut tasks = JoinSet::new();
+    for (notifier, service) in notifiers.into_iter().zip(repeat(service.clone())) {
+        tasks.spawn(async move { notifier.run(service).await });
+    }
+    for (subscriber, service) in subscribers.into_iter().zip(repeat(service.clone())) {
+        tasks.spawn(async move { subscriber.run(service).await });
+    }
+    tasks
+}
+
+/// Nobody can follow a link to 0.0.0.0.
+fn with_host_name(url: &str, address: SocketAddr) -> String {
+    #[cfg(unix)]
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    #[cfg(not(unix))]
+    let host = "localhost";
+    match address.ip().is_unspecified() {
+        true => url.replace(&address.to_string(), &format!("{host}:{}", address.port())),
+        false => url.into(),
+    }
 }
 
 fn read_network(path: &Path) -> Result<Definition> {

@@ -1,18 +1,28 @@
 //! The server's config file.
 
+mod address;
 mod limits;
+mod mqtt;
+mod notify;
 mod secret;
+pub mod tls;
 mod tokens;
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
+pub use address::Address;
 pub use limits::Limits;
+pub use mqtt::Feed;
+pub use notify::{Protocol, Receiver};
 pub use secret::Secret;
 pub use tokens::{Scope, Token};
 
+use self::mqtt::MqttTable;
+use self::notify::NotifyTable;
 use self::tokens::TokenTable;
 use crate::network::parse_toml;
 
@@ -21,6 +31,10 @@ use crate::network::parse_toml;
 pub struct Config {
     pub limits: Limits,
     pub tokens: Vec<Token>,
+    /// Where people reach the dashboard, with no slash at the end.
+    pub public_url: Option<String>,
+    pub receivers: Vec<Receiver>,
+    pub feeds: Vec<Feed>,
 }
 
 #[derive(Default, Deserialize)]
@@ -28,6 +42,27 @@ pub struct Config {
 struct File {
     limits: Limits,
     tokens: Vec<TokenTable>,
+    public_url: Option<Secret>,
+    notify: Vec<NotifyTable>,
+    mqtt: Vec<MqttTable>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected text in quotes, or a list of such texts")]
+enum Several<T> {
+    One(T),
+    Many(Vec<T>),
+}
+
+impl<T> Several<T> {
+    fn into_list(self, key: &str) -> Result<Vec<T>> {
+        let list = match self {
+            Self::One(one) => vec![one],
+            Self::Many(many) => many,
+        };
+        ensure!(!list.is_empty(), "{key} is an empty list");
+        Ok(list)
+    }
 }
 
 impl Config {
@@ -40,8 +75,36 @@ impl Config {
     fn parse(text: &str, folder: &Path) -> Result<Self> {
         let file: File = parse_toml(text)?;
         file.limits.validate()?;
-        Ok(Self { limits: file.limits, tokens: each("tokens", file.tokens, |table| table.resolve(folder))? })
+        let config = Self {
+            limits: file.limits,
+            tokens: each("tokens", file.tokens, |table| table.resolve(folder))?,
+            public_url: file.public_url.map(public_url).transpose()?,
+            receivers: each("notify", file.notify, |table| table.resolve(folder))?.concat(),
+            feeds: each("mqtt", file.mqtt, |table| table.resolve(folder))?,
+        };
+        config.check_repeats().map(|()| config)
     }
+
+    /// Two of a kind would share a bookmark, or keep throwing each other off their broker.
+    fn check_repeats(&self) -> Result<()> {
+        let (mut names, mut clients) = (HashSet::new(), HashSet::new());
+        for Receiver { name, address, .. } in &self.receivers {
+            ensure!(names.insert(name), "[[notify]] has the same URL twice, at {address}");
+        }
+        for Feed { name, address, client_id, .. } in &self.feeds {
+            ensure!(names.insert(name), "[[mqtt]] has the same topic and network twice, at {address}");
+            let is_own = client_id.as_ref().is_none_or(|id| clients.insert((address.to_string(), id)));
+            ensure!(is_own, "[[mqtt]] has the same client_id twice, at {address}");
+        }
+        Ok(())
+    }
+}
+
+fn public_url(text: Secret) -> Result<String> {
+    let Address(url) = Address::parse("public_url", &text, &["http", "https"])?;
+    let is_plain = url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none();
+    ensure!(is_plain, "public_url goes into every notification, so it must have no user, password, ? or #");
+    Ok(url.as_str().trim_end_matches('/').into())
 }
 
 fn each<T, U>(key: &str, tables: Vec<T>, resolve: impl Fn(T) -> Result<U>) -> Result<Vec<U>> {
@@ -62,9 +125,32 @@ mod tests {
             ("[[tokens]]\nscope = 'read'\ntoken = 8675309", "line 3"),
             ("[[tokens]]\nscope = 'read'\ntoken = \"8675309", "line 3"),
             ("[[tokens]]\nscope = 'read'\ntoken = '8675309'\ntoken_file = 'x'", "not both"),
+            ("public_url = 'https://me:8675309@example.org'", "no user, password"),
+            ("[[notify]]", "[[notify]] number 1: give alertmanager or webhook"),
+            ("[[notify]]\nwebhook = 'example.org/8675309'", "starts with http:// or https://"),
+            ("[[notify]]\nwebhook = 'http://h'\nsecret = '8675309!'", "whsec_ and then base64"),
+            ("[[notify]]\nwebhook = 'http://h'\nca_file = 'ca.pem'", "need a URL with https://"),
+            ("[[notify]]\nwebhook = 'https://h'\nca_file = 'no.pem'", "cannot read a PEM certificate from no.pem"),
+            ("[[notify]]\nalertmanager = [8675309]", "line 2: notify[0].alertmanager: expected text"),
+            ("[[notify]]\nalertmanager = []", "empty list"),
+            ("[[notify]]\nalertmanager = ['http://h', 'http://me:8675309@h/api/v2/alerts']", "same URL twice"),
+            ("[[mqtt]]\nurl = 'mqtt://me:8675309@h'\ntopic = 'a'\nnetwork = 'n'", "apart from the url"),
+            ("[[mqtt]]\nurl = 'mqtt://h'\ntopic = 'a/#/b'\nnetwork = 'n'", r#"topic is "a/#/b""#),
+            ("[[mqtt]]\nurl = 'mqtt://h'\ntopic = 'a'\nnetwork = 'n'\npassword = '8675309'", "needs a username"),
         ] {
             let error = format!("{:#}", Config::parse(text, Path::new("")).unwrap_err());
             assert!(error.contains(expected) && !error.contains("8675309"), "{error}");
         }
+    }
+
+    /// Stores keep bookmarks under these names, so a new version must not change them.
+    #[test]
+    fn names_are_stable_and_hold_no_secret() {
+        let read = |url: &str| Config::parse(&format!("[[notify]]\nwebhook = '{url}'"), Path::new("")).unwrap();
+        let config = read("http://me:8675309@example.org/8675309?key=8675309");
+        assert!(!format!("{config:?}").contains("8675309"));
+        assert_eq!(config.receivers[0].name, "webhook-example_org-c7b95be9");
+        assert_eq!(config.receivers[0].name, read("http://example.org:80/8675309?key=8675309").receivers[0].name);
+        assert_ne!(config.receivers[0].name, read("http://example.org/8675309?key=other").receivers[0].name);
     }
 }

@@ -12,8 +12,6 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
@@ -22,6 +20,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::Site;
+use crate::config::tls;
 
 /// The most that a request's line and headers may take.
 const HEADER_BYTES: usize = 128 << 10;
@@ -45,17 +44,10 @@ pub fn tls_provider() -> Arc<CryptoProvider> {
 }
 
 pub fn load_tls(certificate: &Path, key: &Path) -> anyhow::Result<TlsAcceptor> {
-    let chain = CertificateDer::pem_file_iter(certificate)
-        .and_then(Iterator::collect)
-        .with_context(|| format!("cannot read a PEM certificate from {}", certificate.display()))?;
-    // The parser's error can quote the file, which is a secret.
-    let pem = std::fs::read(key).with_context(|| format!("cannot read {}", key.display()))?;
-    let secret =
-        PrivateKeyDer::from_pem_slice(&pem).ok().with_context(|| format!("{} holds no PEM key", key.display()))?;
     let config = rustls::ServerConfig::builder_with_provider(tls_provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
-        .with_single_cert(chain, secret)
+        .with_single_cert(tls::certificates(certificate)?, tls::private_key(key)?)
         .with_context(|| format!("cannot use {} with {}", certificate.display(), key.display()))?;
     Ok(Arc::new(config).into())
 }

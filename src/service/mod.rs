@@ -3,6 +3,7 @@
 //! It knows nothing of HTTP or of any wire format.
 
 mod api;
+mod backoff;
 mod budget;
 mod durable;
 mod fold;
@@ -22,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use api::network_of;
+pub use backoff::Backoff;
 pub use budget::{Budget, Lease};
 pub use fold::{History, Status};
 pub use metrics::Metrics;

@@ -84,7 +84,7 @@ pub trait Store: Send + Sync {
     /// The JSON of an alarm's finished excerpt.
     async fn excerpt(&self, id: &str) -> Result<Option<String>>;
 
-    /// The cursor up to which a notifier has delivered.
+    /// The cursor up to which a notifier has delivered. An MQTT subscriber keeps its session's number here too.
     async fn bookmark(&self, notifier: &str) -> Result<Option<u64>>;
 
     async fn set_bookmark(&self, notifier: &str, cursor: u64) -> Result<()>;

@@ -1,0 +1,43 @@
+//! How onset checks the servers that it connects to, and proves itself to them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore};
+
+use crate::http::tls_provider;
+
+/// Trusts `ca_file`, or else the system's roots. `identity` is a certificate and its key.
+pub fn client(encrypted: bool, ca_file: Option<&Path>, identity: Option<(&Path, &Path)>) -> Result<Arc<ClientConfig>> {
+    ensure!(encrypted || ca_file.is_none() && identity.is_none(), "certificates need a URL with https:// or mqtts://");
+    let mut roots = RootCertStore::empty();
+    if encrypted {
+        let system = || Ok(rustls_native_certs::load_native_certs().certs);
+        roots.add_parsable_certificates(ca_file.map_or_else(system, certificates)?);
+        ensure!(!roots.is_empty(), "there is no CA certificate to trust: install the system's, or give ca_file");
+    }
+    let builder = ClientConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions()?;
+    let builder = builder.with_root_certificates(roots);
+    Ok(Arc::new(match identity {
+        None => builder.with_no_client_auth(),
+        Some((certificate, key)) => builder
+            .with_client_auth_cert(certificates(certificate)?, private_key(key)?)
+            .with_context(|| format!("cannot use {} with {}", certificate.display(), key.display()))?,
+    }))
+}
+
+pub fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let failure = || format!("cannot read a PEM certificate from {}", path.display());
+    let chain: Vec<_> = CertificateDer::pem_file_iter(path).and_then(Iterator::collect).with_context(failure)?;
+    ensure!(!chain.is_empty(), failure());
+    Ok(chain)
+}
+
+pub fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>> {
+    let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    // The parser's error can quote the file, which is a secret.
+    PrivateKeyDer::from_pem_slice(&pem).ok().with_context(|| format!("{} holds no PEM key", path.display()))
+}

@@ -1,0 +1,203 @@
+//! Readings from MQTT brokers. A message is acknowledged only once it is on disk, so the broker keeps the rest.
+
+mod connection;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use prometheus::{IntCounter, IntCounterVec, IntGaugeVec, Opts};
+use rumqttc::Publish;
+
+use self::connection::Connection;
+use crate::config::{Config, Feed};
+use crate::formats;
+use crate::observation::Batch;
+use crate::service::{Backoff, Intake, Metrics, Service};
+
+/// A device that keeps sending something wrong must not fill the log.
+const COMPLAINT_PERIOD: Duration = Duration::from_secs(60);
+/// A connection that lasted this long worked, so the next attempt comes at once.
+const SETTLED: Duration = Duration::from_secs(5);
+/// Below this, parsing takes less time than handing it to another thread.
+const SMALL_BYTES: usize = 8 << 10;
+
+pub struct Subscriber {
+    feed: Feed,
+    max_payload_bytes: usize,
+    connected: IntGaugeVec,
+    read: IntCounter,
+    skipped: IntCounter,
+    invalid: IntCounter,
+}
+
+/// What a message holds: nothing if it is skipped.
+type Content = Result<Option<Batch>, String>;
+
+impl Subscriber {
+    pub fn all(config: &Config, metrics: &Metrics) -> Vec<Self> {
+        let messages = Opts::new("onset_mqtt_messages_total", "MQTT messages, by what became of them.");
+        let messages = metrics.register(IntCounterVec::new(messages, &["network", "subscription", "outcome"]));
+        let connected = Opts::new("onset_mqtt_connected", "Whether the subscription is connected to its broker.");
+        let connected = metrics.register(IntGaugeVec::new(connected, &["network", "subscription"]));
+        let subscriber = |feed: &Feed| {
+            let count = |outcome| messages.with_label_values(&[&*feed.network, &feed.name, outcome]);
+            Self {
+                feed: feed.clone(),
+                max_payload_bytes: config.limits.body_bytes,
+                connected: connected.clone(),
+                read: count("read"),
+                skipped: count("skipped"),
+                invalid: count("invalid"),
+            }
+        };
+        config.feeds.iter().map(subscriber).collect()
+    }
+
+    /// Stable across restarts and instances, and made of letters, digits, `-` and `_`.
+    pub fn name(&self) -> &str {
+        &self.feed.name
+    }
+
+    pub fn network(&self) -> &str {
+        &self.feed.network
+    }
+
+    /// Never ends. It may be dropped at any point and run again, here or on another instance.
+    pub async fn run(&self, service: Arc<Service>) {
+        let mut run = Run { subscriber: self, service, complained: None };
+        let mut backoff = Backoff::default();
+        loop {
+            run.show_connected(false);
+            let mut since = None;
+            let Err(error) = run.connection(&mut since).await;
+            run.show_connected(false);
+            if since.is_some_and(|since| since.elapsed() > SETTLED) {
+                backoff = Backoff::default();
+            }
+            if backoff.is_news() {
+                let (subscription, cause) = (self.name(), format!("{error:#}"));
+                tracing::warn!(subscription, cause, "cannot read from {}; trying again", self.feed.address);
+            }
+            backoff.wait().await;
+        }
+    }
+}
+
+/// A subscriber while it runs on this instance.
+struct Run<'a> {
+    subscriber: &'a Subscriber,
+    service: Arc<Service>,
+    complained: Option<Instant>,
+}
+
+impl Run<'_> {
+    async fn connection(&mut self, since: &mut Option<Instant>) -> Result<Infallible> {
+        let Feed { name, address, topics, .. } = &self.subscriber.feed;
+        let (mut connection, mut messages) = Connection::open(&self.subscriber.feed, &self.client_id().await?).await?;
+        tracing::info!(subscription = name, ?topics, "subscribed at {address}");
+        self.show_connected(true);
+        *since = Some(Instant::now());
+        loop {
+            tokio::select! {
+                biased;
+                committed = self.commit(&messages) => committed?,
+                Err(error) = connection.keep_alive() => return Err(error),
+            }
+            connection.acknowledge(&messages).await?;
+            messages = connection.receive().await?;
+        }
+    }
+
+    /// A broker keeps a session for each id, and lets one client have it. So the id is drawn once and stored: a
+    /// restart or another instance resumes the session, and a second server with the same config gets its own.
+    async fn client_id(&self) -> Result<String> {
+        let (feed, store) = (&self.subscriber.feed, self.service.store());
+        if let Some(id) = &feed.client_id {
+            return Ok(id.clone());
+        }
+        let stored = store.bookmark(&feed.name).await?;
+        let number = stored.unwrap_or_else(|| rand::random::<u64>() >> 16);
+        if stored.is_none() {
+            store.set_bookmark(&feed.name, number).await?;
+        }
+        // Every broker must take 23 letters and digits.
+        Ok(format!("onset{number:012x}"))
+    }
+
+    /// Holds on to the messages until the network takes them: those sent at most once will not come again.
+    async fn commit(&mut self, messages: &[Publish]) -> Result<()> {
+        let (subscriber, mut backoff) = (self.subscriber, Backoff::default());
+        let (outcomes, acks) = loop {
+            let mut batches = Vec::new();
+            let mut keep = |batch: Option<Batch>| batch.map(|batch| batches.push(batch)).is_some();
+            let outcomes: Vec<_> = self.parse(messages).await?.into_iter().map(|read| read.map(&mut keep)).collect();
+            if batches.is_empty() {
+                break (outcomes, Vec::new());
+            }
+            match self.service.observe(subscriber.network(), batches, Intake::default()).await {
+                Ok(acks) => break (outcomes, acks),
+                Err(error) if backoff.is_news() => {
+                    tracing::warn!(subscription = subscriber.name(), %error, "cannot take messages; trying again");
+                }
+                Err(_) => {}
+            }
+            backoff.wait().await;
+        };
+        let mut acks = acks.into_iter();
+        for (message, outcome) in messages.iter().zip(outcomes) {
+            match outcome.map(|was_sent| was_sent.then(|| acks.next()?.error)) {
+                Ok(None) => subscriber.skipped.inc(),
+                Ok(Some(None)) => subscriber.read.inc(),
+                Ok(Some(Some(cause))) | Err(cause) => self.complain(&message.topic, &cause),
+            }
+        }
+        Ok(())
+    }
+
+    async fn parse(&self, messages: &[Publish]) -> Result<Vec<Content>> {
+        let limit = self.subscriber.max_payload_bytes;
+        let parse = move |messages: &[Publish]| messages.iter().map(|message| content(message, limit)).collect();
+        if messages.iter().map(Publish::size).sum::<usize>() <= SMALL_BYTES {
+            return Ok(parse(messages));
+        }
+        let messages = messages.to_vec();
+        Ok(tokio::task::spawn_blocking(move || parse(&messages)).await?)
+    }
+
+    fn complain(&mut self, topic: &str, cause: &str) {
+        self.subscriber.invalid.inc();
+        if self.complained.is_none_or(|last| last.elapsed() > COMPLAINT_PERIOD) {
+            self.complained = Some(Instant::now());
+            tracing::warn!(subscription = self.subscriber.name(), topic, cause, "an MQTT message has a fault");
+        }
+    }
+
+    fn show_connected(&self, connected: bool) {
+        self.subscriber.connected.with_label_values(&self.labels()).set(connected.into());
+    }
+
+    fn labels(&self) -> [&str; 2] {
+        [self.subscriber.network(), self.subscriber.name()]
+    }
+}
+
+/// An instance that has handed the subscription over has nothing to say about it.
+impl Drop for Run<'_> {
+    fn drop(&mut self) {
+        let _ = self.subscriber.connected.remove_label_values(&self.labels());
+    }
+}
+
+fn content(message: &Publish, limit: usize) -> Content {
+    // A retained message is an old one, of unknown age, and comes again with every subscription.
+    if message.retain {
+        return Ok(None);
+    }
+    if message.payload.len() > limit {
+        return Err(format!("the payload has {} bytes; the limit is {limit}", message.payload.len()));
+    }
+    let batch = formats::mqtt::parse(&message.topic, &message.payload).map_err(|error| error.to_string())?;
+    Ok(Some(batch).filter(|batch| !batch.readings().is_empty() || !batch.rejected.is_empty()))
+}

@@ -15,7 +15,7 @@ use crate::sensor::Range;
 const LONG_HISTORIES: u32 = 1000;
 const LONG_RECENT: usize = 256;
 const BUCKETS: usize = 256;
-/// Past this, the oldest buckets are dropped instead of merged.
+/// Past this, a server drops the oldest buckets instead of merging them.
 const LONG_SPAN: Duration = Duration::from_secs(7 * 86_400);
 /// What fits in a learned sensor's 4 KiB, and shows a change with some of what came before it.
 const SHORT_RECENT: usize = 24;
@@ -82,11 +82,11 @@ impl History {
     }
 
     #[inline]
-    fn push(&mut self, point: Point) {
+    fn push(&mut self, point: Point, span: Duration) {
         if self.recent.len() == if self.older.is_some() { LONG_RECENT } else { SHORT_RECENT }
             && let (Some(oldest), Some(older)) = (self.recent.pop_front(), &mut self.older)
         {
-            older.push(oldest.into());
+            older.push(oldest.into(), span);
         }
         self.recent.push_back(point);
     }
@@ -99,20 +99,20 @@ impl History {
 
 impl Older {
     #[inline]
-    fn push(&mut self, reading: Bucket) {
+    fn push(&mut self, reading: Bucket, span: Duration) {
         let Some(open) = &mut self.open else { return self.open = Some(reading) };
         open.merge(reading);
         if open.count >= self.readings_per_bucket {
-            self.close_bucket();
+            self.close_bucket(span);
         }
     }
 
-    fn close_bucket(&mut self) {
+    fn close_bucket(&mut self, span: Duration) {
         self.full.extend(self.open.take());
         if self.full.len() < BUCKETS {
             return;
         }
-        if self.full[BUCKETS - 1].start.since(self.full[0].start) > LONG_SPAN {
+        if self.full[BUCKETS - 1].start.since(self.full[0].start) > span {
             return drop(self.full.drain(..BUCKETS / 8));
         }
         let merged = |&[mut first, second]: &[Bucket; 2]| {
@@ -190,6 +190,8 @@ impl Detector {
     /// Keeps the step's readings. Beyond the first sensors, those that do not learn are too many to keep any for.
     #[inline]
     pub(super) fn record_history(&mut self, time: Time) {
+        // A recording has no clock, and its report charts all of it.
+        let span = if self.silences.now().is_some() { LONG_SPAN } else { Duration::MAX };
         for index in 0..self.scratch.taken.len() {
             let (id, value) = self.scratch.taken[index];
             let sensor = &mut self.sensors[id];
@@ -198,7 +200,7 @@ impl Detector {
                 continue;
             }
             let point = Point { time: time.0, value, probability: charted_probability(&self.filter, sensor) as f32 };
-            sensor.history.get_or_insert_with(|| History::new(is_long)).push(point);
+            sensor.history.get_or_insert_with(|| History::new(is_long)).push(point, span);
             if let Some(key) = sensor.alarm
                 && self.alarms[key].draft.as_mut().is_some_and(|draft| draft.extend(self.sensors.name(id), point))
             {

@@ -59,11 +59,20 @@ impl Detector {
     /// For ranking: whatever is under an alarm comes first.
     fn sensor_suspicion(&self, id: SensorId) -> f64 {
         let sensor = &self.sensors[id];
-        self.sensor_probability(id) + 2.0 * f64::from(sensor.alarm.is_some()) + f64::from(sensor.pulse.is_silent())
+        rank(self.sensor_probability(id), sensor.alarm.is_some()) + f64::from(sensor.pulse.is_silent())
     }
 
     fn node_suspicion(&self, node: NodeId) -> f64 {
-        let alarms = 2.0 * f64::from(self.nodes[node].located.is_some()) + f64::from(self.alarm_on(node).is_some());
-        self.filter.node(node) + alarms
+        rank(self.filter.node(node), self.nodes[node].located.is_some()) + f64::from(self.alarm_on(node).is_some())
+    }
+}
+
+/// The quiet tie with each other, and so do those under an alarm, or a live list would reshuffle with every reading.
+fn rank(probability: f64, is_alarmed: bool) -> f64 {
+    const NOTICEABLE: f64 = 0.05;
+    match probability {
+        _ if is_alarmed => 3.0,
+        ..NOTICEABLE => 0.0,
+        _ => probability,
     }
 }

@@ -11,7 +11,7 @@ pub struct Page {
     pub limit: usize,
     /// Only names that contain this, in either case.
     pub search: String,
-    /// Otherwise in the order in which they were declared or discovered.
+    /// After a name that is exactly the search. Otherwise in the order in which they were declared or discovered.
     pub suspects_first: bool,
 }
 
@@ -42,7 +42,7 @@ impl Page {
             ids.filter(|&id| search.is_empty() || name(id).to_lowercase().contains(&search)).collect();
         let total = ids.len();
         if self.suspects_first {
-            ids = most_suspect(ids, self.end(), suspicion);
+            ids = most_suspect(ids, self.end(), |id| if name(id) == self.search { f64::MAX } else { suspicion(id) });
         }
         Selection { ids: ids.into_iter().take(self.end()).skip(self.offset).collect(), total }
     }

@@ -3,8 +3,10 @@
 mod backup;
 mod check;
 mod convert;
+mod demo;
 mod detect;
 mod input;
+mod report;
 mod send;
 mod serve;
 mod text;
@@ -23,6 +25,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// See it work: a server with a simulated plant that breaks within seconds
+    Demo(demo::Args),
     /// Run the service
     Serve(serve::Args),
     /// Find the changes in recorded files
@@ -52,6 +56,7 @@ pub fn main() -> ExitCode {
 
 fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
+        Command::Demo(args) => demo::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Detect(args) => detect::run(args),
         Command::Convert(args) => convert::run(args),

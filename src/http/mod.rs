@@ -2,6 +2,7 @@
 
 mod alarms;
 mod body;
+mod dashboard;
 mod doors;
 mod error;
 mod events;
@@ -68,6 +69,7 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(networks::posterior))
         .routes(routes!(networks::history))
         .routes(routes!(networks::mute))
+        .routes(routes!(networks::unmute))
         .routes(routes!(observations::post))
         .routes(routes!(stream::open))
         .routes(routes!(alarms::list))
@@ -89,14 +91,15 @@ fn routes() -> OpenApiRouter<Arc<App>> {
 
 /// Everything else needs a caller.
 fn is_public(path: &str) -> bool {
-    matches!(path, "/healthz" | "/readyz" | "/ping")
+    matches!(path, "/healthz" | "/readyz" | "/ping") || dashboard::serves(path)
 }
 
 impl Site {
     pub fn new(service: Arc<Service>, config: &Config, tls: bool, shutdown: CancellationToken) -> Arc<Self> {
         let app = Arc::new(App { service, limits: config.limits, bodies: Bodies::new(&config.limits), tls, shutdown });
+        let routes = Router::from(routes()).merge(dashboard::routes());
         // Bodies are bounded before they reach the router.
-        let routes = Router::from(routes()).layer(DefaultBodyLimit::disable()).with_state(app.clone());
+        let routes = routes.layer(DefaultBodyLimit::disable()).with_state(app.clone());
         Arc::new(Self { app, doors: Doors::new(config.tokens.clone()), routes })
     }
 

@@ -9,6 +9,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use bytes::Bytes;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -102,6 +103,14 @@ pub struct Mute {
     span: Span,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Unmute {
+    /// All of them if none is given.
+    #[serde(default)]
+    nodes: Vec<String>,
+}
+
 #[derive(Serialize, ToSchema)]
 pub struct Muted {
     #[schema(value_type = f64)]
@@ -167,14 +176,31 @@ pub async fn delete(target: Target) -> Result<StatusCode> {
 )]
 pub async fn mute(target: Target, headers: HeaderMap, body: Bytes) -> Result<Json<Muted>> {
     target.require(Scope::Admin)?;
-    let parse = |body: &[u8]| {
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body)).map_err(Error::invalid)
-    };
-    let Mute { nodes, span } = target.app.bodies.parse(&headers, body, parse).await?;
+    let Mute { nodes, span } = target.app.bodies.parse(&headers, body, from_json).await?;
     let at = now();
     let until = at.plus(span.0);
     target.app.service.apply(&target.name, Entry::Mute { nodes, until, at }).await?;
     Ok(Json(Muted { until }))
+}
+
+/// Ends a mute now. One of the whole network ends only as a whole.
+#[utoipa::path(
+    post, path = "/v1/networks/{name}/unmute", operation_id = "unmute", tag = "networks",
+    security(("token" = ["admin"])),
+    params(NetworkName),
+    request_body = Unmute,
+    responses((status = 204, description = "Unmuted")),
+)]
+pub async fn unmute(target: Target, headers: HeaderMap, body: Bytes) -> Result<StatusCode> {
+    target.require(Scope::Admin)?;
+    let Unmute { nodes } = target.app.bodies.parse(&headers, body, from_json).await?;
+    let at = now();
+    target.app.service.apply(&target.name, Entry::Mute { nodes, until: at, at }).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body)).map_err(Error::invalid)
 }
 
 /// A network, with each sensor's status.

@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
 use super::input::{Console, FileFlags, Outcomes, read_network};
+use super::report::Report;
 use super::text::{AlarmText, counted, moment};
 use crate::detector::view::Page;
 use crate::detector::{Alarm, Detector, Limits};
@@ -46,6 +47,9 @@ pub struct Args {
     /// Score the alarms against a table of known incidents, each with a start and an end
     #[arg(long, value_name = "FILE")]
     incidents: Option<PathBuf>,
+    /// Also write the alarms and their charts as one web page
+    #[arg(long, value_name = "OUT.html")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     flags: FileFlags,
 }
@@ -56,6 +60,7 @@ fn inference(name: &str) -> Result<Inference, serde_json::Error> {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let definition = definition(&args)?;
+    let report = args.report.as_deref().map(|path| Report::new(path, &args.files)).transpose()?;
     let console = Console::new(!args.trace || !io::stdout().is_terminal());
     let files = console.open(&args.files, args.flags.options(Some(&definition)))?;
     let options = files.options().clone();
@@ -65,7 +70,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let listener: Arc<dyn Listener> = console.clone();
     let incidents = args.incidents.map(|path| file::read_intervals(&path, &options, &listener)).transpose()?;
 
-    let mut run = Run::new(definition, learn_until, Outcomes::new(&args.files, &console))?;
+    let mut run = Run::new(definition, learn_until, Outcomes::new(&args.files, &console), report)?;
     let mut out = BufWriter::new(io::stdout().lock());
     // A pipe may never end.
     let announces = !args.json && !args.trace && args.files.iter().any(|path| path == "-");
@@ -81,6 +86,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         }
     }
     run.finish(&console, &zone)?;
+    if let Some(report) = run.report.take() {
+        report.write(&run.detector, &run.alarms.values().collect::<Vec<_>>(), &zone)?;
+    }
 
     if args.json {
         run.alarms.values().try_for_each(|alarm| write_line(alarm, &mut out))?;
@@ -127,12 +135,18 @@ struct Run {
     observations: u64,
     /// The earliest time and the latest.
     period: Option<(Time, Time)>,
+    report: Option<Report>,
 }
 
 impl Run {
-    fn new(definition: Definition, learn_until: Option<Time>, outcomes: Outcomes) -> anyhow::Result<Self> {
+    fn new(
+        definition: Definition,
+        learn_until: Option<Time>,
+        outcomes: Outcomes,
+        report: Option<Report>,
+    ) -> anyhow::Result<Self> {
         let detector = Detector::new(definition, Limits::default(), 0)?;
-        Ok(Self { detector, learn_until, alarms: IndexMap::new(), outcomes, observations: 0, period: None })
+        Ok(Self { detector, learn_until, alarms: IndexMap::new(), outcomes, observations: 0, period: None, report })
     }
 
     fn feed(&mut self, chunk: &Chunk) -> anyhow::Result<()> {
@@ -161,6 +175,9 @@ impl Run {
         self.outcomes.missing += receipt.missing;
         self.outcomes.stale += receipt.stale;
         self.outcomes.reject(chunk, &rejections);
+        if let Some(report) = &mut self.report {
+            report.keep(receipt.excerpts);
+        }
         self.alarms.extend(receipt.events.into_iter().map(|alarm| (alarm.id.clone(), alarm)));
         Ok(())
     }

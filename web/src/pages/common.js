@@ -1,0 +1,115 @@
+// What several pages fetch or show alike.
+
+import { get, ifMissing } from "../api.js";
+import { graph } from "../graph.js";
+import { alarmLink, link, linksIn } from "../routes.js";
+import { alarmCharts, headline, movements } from "../shared/alarm.js";
+import { h } from "../shared/dom.js";
+import { ago, count, isDate, moment } from "../shared/format.js";
+import { named } from "../shared/parts.js";
+import { standings } from "../standing.js";
+
+/** @import { Alarm, AlarmPage, Neighbourhood, Summary, Track } from "../shared/types.js" */
+
+const ALARM_CARDS = 6;
+/** Enough for the suspects and those next to them. */
+export const NEARBY_NODES = 9;
+
+/**
+ * @param {string} network
+ * @returns {Promise<Summary>}
+ */
+export const getSummary = (network) => get(["networks", network], { limit: 1 });
+
+/**
+ * @param {string} network
+ * @param {{ sensor?: string[], node?: string }} which
+ * @returns {Promise<Track[]>}
+ */
+export const getHistory = async (network, which) => (await get(["networks", network, "history"], which)).sensors;
+
+/**
+ * @param {string} network
+ * @param {string[]} node those to start from; with none, the most suspect
+ * @param {number} limit
+ * @returns {Promise<Neighbourhood>}
+ */
+export const getNeighbourhood = (network, node, limit) => get(["networks", network, "neighbourhood"], { node, limit });
+
+/**
+ * @param {string} network
+ * @returns {Promise<Alarm[]>}
+ */
+export const getOpenAlarms = async (network) =>
+  /** @type {AlarmPage} */ (await get(["alarms"], { network, state: "open", limit: 200 })).alarms;
+
+/**
+ * @param {string} id an alarm's
+ * @returns {Promise<Track[]>}
+ */
+export const getExcerpt = async (id) => (await get(["alarms", id, "excerpt"]).catch(ifMissing))?.tracks ?? [];
+
+/** @param {Summary} network */
+export const size = ({ node_count, sensor_count }) => `${count(node_count, "node")}, ${count(sensor_count, "sensor")}`;
+
+/** @param {number} time */
+export const lately = (time) => (isDate(time) ? ago(time) : `at ${moment(time)}`);
+
+/** @param {Summary} network */
+export const activity = ({ accepted, time }) =>
+  time === null ? "No readings yet" : `${count(accepted, "reading")}, the newest ${lately(time)}`;
+
+/**
+ * The first few as cards, and a link to the rest.
+ * @param {Alarm[]} alarms
+ * @param {number} total
+ * @param {{ network?: string, most?: number, excerpts?: Track[][] }} [options] with the excerpts of the first ones
+ */
+export function openAlarms(alarms, total, { network, most = ALARM_CARDS, excerpts = [] } = {}) {
+  const cards = alarms
+    .slice(0, most)
+    .map((alarm, i) =>
+      h(
+        "a.card.alarm",
+        { key: alarm.id, href: alarmLink(alarm.id) },
+        h(
+          "div",
+          {},
+          h("h3", {}, named(headline(alarm))),
+          h(
+            "p.when",
+            {},
+            !network && `in ${alarm.network} `,
+            h("b", {}, `since ${moment(alarm.changed_at)}`),
+            isDate(alarm.changed_at) && `, ${ago(alarm.changed_at)}`,
+          ),
+          movements(alarm),
+        ),
+        excerpts[i]?.[0]?.time.length > 0 &&
+          h("div", { inert: true }, alarmCharts(alarm, excerpts[i].slice(0, 1), [], { brief: true })),
+      ),
+    );
+  const rest = h("a", { href: link(["alarms"], { network, state: "open" }) }, `All ${count(total, "open alarm")}`);
+  return cards.length > 0 && h("div.alarms", {}, cards, total > cards.length && rest);
+}
+
+/**
+ * @param {string} network
+ * @param {Neighbourhood} area
+ * @param {Alarm[]} open
+ * @param {{ marked?: string[], tallest?: number }} [options]
+ */
+export const areaGraph = (network, { nodes, sensors }, open, { marked = [], tallest = 300 } = {}) =>
+  graph({ nodes: standings(nodes, open), sensors, links: linksIn(network), marked, tallest });
+
+/**
+ * Links that act as a switch.
+ * @param {string} label
+ * @param {[string, string, boolean][]} choices text, address, and whether it is the present one
+ */
+export const tabs = (label, choices) =>
+  h(
+    "nav.tabs",
+    { "aria-label": label },
+    choices.map(([text, href, chosen]) => h("a", { href, "aria-current": chosen && "true" }, text)),
+  );

@@ -19,7 +19,7 @@ use crate::mqtt::Subscriber;
 use crate::network::Definition;
 use crate::notify::Notifier;
 use crate::service::Service;
-use crate::store::sqlite::{DATABASE, Directory, Sqlite, private_file};
+use crate::store::sqlite::{DATABASE, Directory, Sqlite, TOKEN, private_file};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
 pub const DEFAULT_DATA: &str = "onset-data";
@@ -161,7 +161,7 @@ fn add_admin_token(config: &mut Config, address: SocketAddr, directory: &Directo
         config.tokens.push(Token::admin(Secret::new(&secret.to_string_lossy())).context("ONSET_TOKEN")?);
     }
     if config.tokens.is_empty() && !address.ip().is_loopback() {
-        let path = directory.join("token");
+        let path = directory.join(TOKEN);
         if !path.metadata().is_ok_and(|file| file.len() > 0) {
             let mut file = private_file().open(&path).with_context(|| format!("cannot write {}", path.display()))?;
             file.write_all(format!("{}\n", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())).as_bytes())?;
@@ -176,6 +176,8 @@ fn add_admin_token(config: &mut Config, address: SocketAddr, directory: &Directo
 pub fn start_log(format: LogFormat, level: &str) {
     let filter = EnvFilter::try_from_env("ONSET_LOG").or_else(|_| EnvFilter::try_new(format!("warn,onset={level}")));
     let log = tracing_subscriber::fmt().with_env_filter(filter.unwrap_or_default()).with_writer(std::io::stderr);
+    // Complaining of a log that cannot be written, on a full disk or to a closed pipe, would panic.
+    let log = log.log_internal_errors(false);
     match format {
         LogFormat::Text => log.with_target(false).with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => log.json().flatten_event(true).init(),
@@ -187,6 +189,8 @@ pub fn start_log(format: LogFormat, level: &str) {
 fn shutdown_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // A limit on the size of files is then a full disk like any other, and does not kill the process.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -1,3 +1,5 @@
+use std::fs::read_to_string;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -5,6 +7,9 @@ use serde::Deserialize;
 
 use crate::network::Span;
 use crate::{detector, service};
+
+/// For a system that does not say how much it has.
+const ASSUMED_MEMORY: u64 = 8 << 30;
 
 /// The `[limits]` table. `docs/guarantees.md` says what happens at each.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -15,13 +20,17 @@ pub struct Limits {
     pub sensors: usize,
     /// Of one network's exact tables.
     pub table_bytes: usize,
+    /// Of all networks' sensors, nodes and tables together.
+    pub memory_bytes: usize,
     /// Of a request, as sent and decompressed.
     pub body_bytes: usize,
-    /// Of the bodies being received, and again of the readings that wait for their networks.
+    /// Each of: bodies being received, WebSocket buffers, readings that wait for their networks, and unread answers.
     pub queue_bytes: usize,
     pub connections: u32,
     /// For a request's headers to arrive, and again for its body. An idle connection is closed after this too.
     pub request_time: Span,
+    /// How much work a restart may have to do again. A snapshot is written whenever there would be more.
+    pub replay_time: Span,
     /// How long a discovered sensor may be silent before it is forgotten.
     pub retire_after: Span,
     /// How long ended alarms and their events are kept.
@@ -30,18 +39,21 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        let detector = detector::Limits::default();
+        let (detector, memory) = (detector::Limits::default(), memory_allowed());
         Self {
             networks: 10_000,
             sensors: detector.max_sensors,
             table_bytes: detector.max_table_bytes,
+            // The rest is for requests, and for a snapshot while it is read.
+            memory_bytes: memory / 2,
             // Above InfluxDB's 25 MB, and a hundred times what Telegraf or Prometheus sends by default.
             body_bytes: 32 << 20,
             // About a second of work.
-            queue_bytes: 256 << 20,
+            queue_bytes: (memory / 16).min(256 << 20),
             connections: 50_000,
             // Not a round number, so that it does not race with senders that post every 30 s.
             request_time: Span(Duration::from_secs(35)),
+            replay_time: Span(Duration::from_secs(4)),
             retire_after: Span(detector.retire_after),
             keep_alarms: Span(Duration::from_hours(90 * 24)),
         }
@@ -53,6 +65,7 @@ impl Limits {
         for (key, value) in [
             ("networks", self.networks),
             ("sensors", self.sensors),
+            ("memory_bytes", self.memory_bytes),
             ("body_bytes", self.body_bytes),
             ("queue_bytes", self.queue_bytes),
             ("connections", self.connections as usize),
@@ -67,6 +80,8 @@ impl Limits {
         service::Settings {
             max_networks: self.networks,
             queue_bytes: self.queue_bytes,
+            memory_bytes: self.memory_bytes,
+            replay_time: self.replay_time.0,
             keep_alarms: self.keep_alarms.0,
             limits: detector::Limits {
                 max_sensors: self.sensors,
@@ -75,4 +90,18 @@ impl Limits {
             },
         }
     }
+}
+
+/// The machine's memory, or the limit of the container or service that this process runs in.
+fn memory_allowed() -> usize {
+    let number_after = |path: &Path, prefix| -> Option<u64> {
+        read_to_string(path).ok()?.strip_prefix(prefix)?.split_whitespace().next()?.parse().ok()
+    };
+    let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let group = groups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default();
+    let root = Path::new("/sys/fs/cgroup");
+    let files = Path::new(group).ancestors().map(|group| root.join(group).join("memory.max"));
+    let limits = files.chain([root.join("memory/memory.limit_in_bytes")]).filter_map(|file| number_after(&file, ""));
+    let machine = number_after(Path::new("/proc/meminfo"), "MemTotal:").map_or(ASSUMED_MEMORY, |kib| kib << 10);
+    limits.fold(machine, u64::min).try_into().unwrap_or(usize::MAX)
 }

@@ -42,6 +42,7 @@ impl Detector {
             name: definition.name.clone(),
             definition: definition.to_json().into_boxed_str().into_string(),
             limits,
+            bytes: Self::bytes_for(definition, limits),
             threshold: definition.threshold(),
             step: definition.step(),
             profiles,

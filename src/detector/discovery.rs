@@ -6,7 +6,7 @@ use super::entry::NewSeries;
 use super::names::put;
 use super::parts::{Discovered, Factor, Memory, Node, NodeSet, Sensor, SensorId};
 use super::profile::{Fate, ProfileId};
-use super::{Detector, Stated};
+use super::{Detector, Stated, size};
 use crate::irf::NodeId;
 use crate::observation::{Naming, Time};
 
@@ -38,6 +38,7 @@ impl Detector {
             self.factors.push(Factor { nodes: nodes.clone(), latched: None });
         }
         let sensor = Sensor::new((profile, &self.profiles[profile]), factor, nodes, series.counter);
+        self.bytes += size::of_sensor(name, sensor.learner().is_some());
         let id = self.add_sensor(name, Sensor { discovered: Some(series), ..sensor });
         self.review_priors();
         id
@@ -50,6 +51,7 @@ impl Detector {
         put(&mut self.clocks, node.index(), Time::MIN);
         put(&mut self.factors, factor.index(), Factor { nodes: NodeSet::One([node]), latched: None });
         self.priors.changeable += 1;
+        self.bytes += size::of_node(name);
         node
     }
 
@@ -83,6 +85,7 @@ impl Detector {
             self.stop_expecting(id, at);
             self.withdraw(id, at);
             self.holds.sensors.remove(&id);
+            self.bytes -= size::of_sensor(self.sensors.name(id), self.sensors[id].learner().is_some());
             let sensor = &mut self.sensors[id];
             nodes.insert(sensor.nodes[0]);
             self.nodes[sensor.nodes[0]].known_sensors -= u32::from(sensor.learner().is_none());
@@ -109,6 +112,7 @@ impl Detector {
         }
         self.mutes.forget(node);
         self.filter.remove_lone_node(node);
+        self.bytes -= size::of_node(self.nodes.name(node));
         self.nodes.remove(node);
         self.priors.changeable -= 1;
     }

@@ -31,6 +31,10 @@ pub enum Entry {
     Resume {
         now: Time,
     },
+    /// Alarm numbers up to this one have been used: by an earlier network of this name, or since a restored backup.
+    Renumber {
+        after: u64,
+    },
 }
 
 /// What one entry came to.

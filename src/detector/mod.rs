@@ -37,6 +37,7 @@ mod parts;
 mod profile;
 mod replay;
 mod resolve;
+mod size;
 pub mod view;
 
 #[cfg(test)]
@@ -59,6 +60,7 @@ use self::observe::Step;
 use self::parts::{Factor, Node, Sensor, SensorId};
 use self::profile::Profiles;
 use self::resolve::Aliases;
+pub use self::resolve::Rejections;
 use crate::irf::{Filter, NodeId};
 use crate::network::{Budget, Definition, Labels, Stated};
 use crate::observation::{Batch, Rejection, Time};
@@ -99,6 +101,7 @@ pub struct Detector {
     /// As JSON, which is a fraction of the size of a large [`Definition`].
     definition: String,
     limits: Limits,
+    bytes: usize,
     threshold: f64,
     step: Option<Duration>,
     profiles: Profiles,
@@ -151,10 +154,10 @@ struct Priors {
 impl Detector {
     /// Resolves a batch and applies it, for callers that keep no log.
     pub fn observe(&mut self, batch: &Batch, arrival: Option<Time>, history: bool) -> (Receipt, Vec<Rejection>) {
-        let (resolved, rejected) = self.resolve_batch(batch, arrival, history);
+        let (resolved, rejected) = self.resolve_batch(batch, arrival, history, usize::MAX, &mut |_| true);
         self.begin_entry();
         self.apply_observations(&resolved);
-        (self.end_entry(), rejected)
+        (self.end_entry(), rejected.listed)
     }
 
     /// An `Err` changes nothing.
@@ -168,6 +171,7 @@ impl Detector {
             Entry::Mute { nodes, until, at } => self.mute(nodes, *until, *at)?,
             Entry::Tick { now } => self.tick(*now),
             Entry::Resume { now } => self.silences.resume(*now),
+            Entry::Renumber { after } => self.alarms.so_far = self.alarms.so_far.max(*after),
         }
         Ok(self.end_entry())
     }

@@ -8,7 +8,7 @@ use super::entry::{Header, NewSeries};
 use super::names::Id;
 use super::parts::SensorId;
 use super::profile::{Fate, ProfileId};
-use super::{Detector, Entry, Resolved};
+use super::{Detector, Entry, Resolved, size};
 use crate::network::{check_name, suggestion};
 use crate::observation::{Batch, NameId, Reading, Rejection, Stamp, Time, When};
 
@@ -44,6 +44,14 @@ enum Target {
     Refused(u32),
 }
 
+/// What a batch lost.
+pub struct Rejections {
+    /// By observation.
+    pub listed: Vec<Rejection>,
+    /// Those too that are not listed.
+    pub count: usize,
+}
+
 struct Resolver<'a> {
     detector: &'a mut Detector,
     batch: &'a Batch,
@@ -51,7 +59,9 @@ struct Resolver<'a> {
     new: HashMap<&'a str, Target>,
     refusals: Vec<String>,
     resolved: Resolved,
-    rejected: Vec<Rejection>,
+    rejected: Rejections,
+    max_listed: usize,
+    afford: &'a mut dyn FnMut(usize) -> bool,
 }
 
 impl Detector {
@@ -59,7 +69,21 @@ impl Detector {
     ///
     /// `arrival` is the server's time, and `None` for a file. `history` is a warm start, which raises nothing.
     pub fn resolve(&mut self, batch: &Batch, arrival: Option<Time>, history: bool) -> (Entry, Vec<Rejection>) {
-        let (resolved, rejected) = self.resolve_batch(batch, arrival, history);
+        let (entry, rejected) = self.resolve_within(batch, arrival, history, usize::MAX, |_| true);
+        (entry, rejected.listed)
+    }
+
+    /// As [`resolve`](Self::resolve), in bounded memory: it lists only the first rejections, and asks whether the
+    /// caller can `afford` the bytes of each sensor that it discovers.
+    pub fn resolve_within(
+        &mut self,
+        batch: &Batch,
+        arrival: Option<Time>,
+        history: bool,
+        max_listed: usize,
+        mut afford: impl FnMut(usize) -> bool,
+    ) -> (Entry, Rejections) {
+        let (resolved, rejected) = self.resolve_batch(batch, arrival, history, max_listed, &mut afford);
         (Entry::Observe(resolved), rejected)
     }
 
@@ -68,7 +92,9 @@ impl Detector {
         batch: &Batch,
         arrival: Option<Time>,
         history: bool,
-    ) -> (Resolved, Vec<Rejection>) {
+        max_listed: usize,
+        afford: &mut dyn FnMut(usize) -> bool,
+    ) -> (Resolved, Rejections) {
         let mut resolved = Resolved::default();
         (resolved.arrival, resolved.history, resolved.naming) = (arrival, history, batch.naming);
         resolved.reserve(batch.readings().len());
@@ -76,13 +102,17 @@ impl Detector {
         targets.clear();
         targets.extend(batch.names().map(|name| self.sensors.find_next(name).map_or(Target::Unseen, Target::Sensor)));
 
-        let (new, refusals, rejected) = (HashMap::new(), Vec::new(), batch.rejected.clone());
-        let mut resolver = Resolver { detector: self, batch, targets, new, refusals, resolved, rejected };
+        let (new, refusals, rejected) = (HashMap::new(), Vec::new(), Rejections { listed: Vec::new(), count: 0 });
+        let mut resolver =
+            Resolver { detector: self, batch, targets, new, refusals, resolved, rejected, max_listed, afford };
         resolver.observations();
         resolver.endings();
         let Resolver { detector, targets, resolved, mut rejected, .. } = resolver;
         detector.aliases.targets = targets;
-        rejected.sort_by_key(|rejection| rejection.observation);
+        rejected.count += batch.rejected.len();
+        rejected.listed.splice(..0, batch.rejected.iter().take(max_listed).cloned());
+        rejected.listed.sort_by_key(|rejection| rejection.observation);
+        rejected.listed.truncate(max_listed);
         (resolved, rejected)
     }
 }
@@ -104,8 +134,11 @@ impl Resolver<'_> {
                     }
                     (Ok(_), _) => {}
                     (Err(reason), _) => {
-                        let sensor = Some(format!("{:.300}", self.batch.name(reading.name)));
-                        self.rejected.push(Rejection { observation, sensor, reason });
+                        self.rejected.count += 1;
+                        if self.rejected.count <= self.max_listed {
+                            let sensor = Some(format!("{:.300}", self.batch.name(reading.name)));
+                            self.rejected.listed.push(Rejection { observation, sensor, reason });
+                        }
                     }
                 }
             }
@@ -178,7 +211,10 @@ impl Resolver<'_> {
             (_, Some(&target)) => target,
             _ => {
                 let target = self.admit(id).unwrap_or_else(|reason| {
-                    self.refusals.push(reason);
+                    // Past the first few, which may have hints, a million refused names have one reason.
+                    if self.refusals.len() < MAX_SUGGESTIONS || self.refusals.last() != Some(&reason) {
+                        self.refusals.push(reason);
+                    }
                     Target::Refused(self.refusals.len() as u32 - 1)
                 });
                 self.new.insert(name, target);
@@ -209,6 +245,9 @@ impl Resolver<'_> {
             }
             Fate::Discovered(profile) => {
                 check_name(&series.node).map_err(|cause| format!("its node: {cause}"))?;
+                if !(self.afford)(size::of_sensor(name, true) + size::of_node(&series.node)) {
+                    return Err("the server has reached its limit of memory for sensors, limits.memory_bytes".into());
+                }
                 let slot = (detector.sensors.slots() + self.resolved.new.len()) as u32;
                 self.resolved.new.push(NewSeries { name: name.to_owned(), node: series.node, counter: series.counter });
                 Ok(Target::New { slot, profile })

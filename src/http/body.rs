@@ -1,15 +1,16 @@
-//! Reading request bodies within bounds of size, time and memory.
+//! Bodies, in and out, within bounds of size, time and memory.
 
 use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::http::header::{CONTENT_ENCODING, EXPECT};
+use axum::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, EXPECT};
 use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use http_body_util::BodyExt;
-use hyper::body::{Body, Incoming};
+use hyper::body::{Body, Frame, Incoming};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
@@ -19,13 +20,18 @@ use crate::service::{Budget, Lease};
 
 /// Below this, parsing takes less time than handing it to another thread.
 const SMALL_BYTES: usize = 8 << 10;
-/// How long a refused client may go on sending, so that it gets to read why.
-const DRAIN_TIME: Duration = Duration::from_secs(10);
+/// What a connection may hold of a body or a message without asking a budget. The limit on connections bounds these.
+pub const FREE_BYTES: usize = 16 << 10;
+/// A server that is this far behind with parsing is overloaded.
+const PARSER_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Bodies {
     limit: usize,
     deadline: Duration,
-    budget: Arc<Budget>,
+    /// Each has its own, so that stalled readers or idle sockets cannot keep readings out.
+    requests: Arc<Budget>,
+    answers: Arc<Budget>,
+    pub sockets: Arc<Budget>,
     /// One a core: a body can expand when it is parsed, so few may do so at once.
     parsers: Arc<Semaphore>,
 }
@@ -36,15 +42,17 @@ impl Bodies {
         Self {
             limit: limits.body_bytes,
             deadline: limits.request_time.0,
-            budget: Budget::new(limits.queue_bytes),
+            requests: Budget::new(limits.queue_bytes),
+            answers: Budget::new(limits.queue_bytes),
+            sockets: Budget::new(limits.queue_bytes),
             parsers: Arc::new(Semaphore::new(cores)),
         }
     }
 
-    /// The body as sent. Its memory is accounted for while the lease is held.
-    pub async fn read(&self, headers: &HeaderMap, mut body: Incoming) -> Result<(Bytes, Lease)> {
+    /// The body as sent. Its memory is accounted for until it is dropped.
+    pub async fn read(&self, headers: &HeaderMap, mut body: Incoming) -> Result<Bytes> {
         if body.size_hint().lower() > self.limit as u64 {
-            discard(headers, body).await;
+            self.discard(headers, body).await;
             return Err(too_large(self.limit));
         }
         let late = |_| {
@@ -53,29 +61,58 @@ impl Bodies {
         };
         let read = timeout(self.deadline, self.collect(&mut body)).await.map_err(late)?;
         if read.is_err() {
-            drain(body).await;
+            self.drain(body).await;
         }
         read
     }
 
-    async fn collect(&self, body: &mut Incoming) -> Result<(Bytes, Lease)> {
-        let (mut bytes, mut lease) = (Vec::new(), self.budget.lease());
+    async fn collect(&self, body: &mut Incoming) -> Result<Bytes> {
+        let (mut bytes, mut lease) = (Vec::new(), None);
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|error| Error::invalid(format!("the body is cut short: {error}")))?;
             let Ok(data) = frame.into_data() else { continue };
-            if bytes.len() + data.len() > self.limit {
+            let length = bytes.len() + data.len();
+            if length > self.limit {
                 return Err(too_large(self.limit));
             }
             // Charged as it arrives, so that a client cannot reserve memory by promising bytes.
-            if !lease.grow(data.len()) {
-                return Err(Error::new(StatusCode::SERVICE_UNAVAILABLE, "the server is overloaded: try again"));
+            if length > FREE_BYTES && !lease.get_or_insert_with(|| self.requests.lease()).grow_to(length) {
+                return Err(overloaded());
             }
             if bytes.is_empty() && body.is_end_stream() {
-                return Ok((data, lease));
+                return Ok(leased(data, lease));
             }
             bytes.extend_from_slice(&data);
         }
-        Ok((bytes.into(), lease))
+        Ok(leased(bytes.into(), lease))
+    }
+
+    /// Lets go of a body that was refused unread. A client that asked first is never told to send it.
+    pub async fn discard(&self, headers: &HeaderMap, body: Incoming) {
+        if !headers.contains_key(EXPECT) {
+            self.drain(body).await;
+        }
+    }
+
+    /// Closing with bytes unread resets the connection, and the client would lose the answer.
+    async fn drain(&self, mut body: Incoming) {
+        let _ = timeout(self.deadline, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+    }
+
+    /// Accounts for a large answer until its client has taken it.
+    pub fn charge(&self, answer: Response) -> Result<Response> {
+        let length = answer.body().size_hint().lower() as usize;
+        if length <= FREE_BYTES {
+            return Ok(answer);
+        }
+        let mut lease = self.answers.lease();
+        if !lease.grow_to(length) {
+            return Err(overloaded());
+        }
+        let mut lease = Some(lease);
+        let hold = move |frame: Frame<Bytes>| frame.map_data(|data| leased(data, lease.take()));
+        let answer = answer.map(|body| axum::body::Body::new(body.map_frame(hold)));
+        Ok(([(CONTENT_LENGTH, length)], answer).into_response())
     }
 
     /// Undoes gzip and parses, away from the threads that answer requests unless the work is small.
@@ -107,7 +144,7 @@ impl Bodies {
         if bytes <= SMALL_BYTES {
             return work();
         }
-        let turn = self.parsers.clone().acquire_owned().await;
+        let turn = timeout(PARSER_WAIT, self.parsers.clone().acquire_owned()).await.map_err(|_| overloaded())?;
         let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
         done.map_err(|_| {
             Error::new(StatusCode::INTERNAL_SERVER_ERROR, "reading the body failed: see the server's log")
@@ -133,14 +170,23 @@ fn too_large(limit: usize) -> Error {
     Error::new(StatusCode::PAYLOAD_TOO_LARGE, sentence)
 }
 
-/// Lets go of a body that was refused unread. A client that asked first is never told to send it.
-pub async fn discard(headers: &HeaderMap, body: Incoming) {
-    if !headers.contains_key(EXPECT) {
-        drain(body).await;
-    }
+fn overloaded() -> Error {
+    Error::new(StatusCode::SERVICE_UNAVAILABLE, "the server is overloaded: try again")
 }
 
-/// Closing with bytes unread resets the connection, and the client would lose the answer.
-async fn drain(mut body: Incoming) {
-    let _ = timeout(DRAIN_TIME, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+/// Bytes that keep their lease for as long as they live, and no longer.
+fn leased(bytes: Bytes, lease: Option<Lease>) -> Bytes {
+    struct Leased {
+        bytes: Bytes,
+        _lease: Lease,
+    }
+    impl AsRef<[u8]> for Leased {
+        fn as_ref(&self) -> &[u8] {
+            &self.bytes
+        }
+    }
+    match lease {
+        Some(_lease) => Bytes::from_owner(Leased { bytes, _lease }),
+        None => bytes,
+    }
 }

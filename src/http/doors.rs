@@ -43,6 +43,10 @@ impl Doors {
         let token = match headers.get(AUTHORIZATION) {
             Some(header) => {
                 let secret = header.to_str().ok().and_then(offered_secret).unwrap_or_default();
+                // A browser that has once been given Basic credentials sends them unasked, as it does a cookie.
+                if header.as_bytes().get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"basic")) {
+                    same_origin(headers)?;
+                }
                 let token = self.tokens.iter().find(|token| token.secret.expose().as_bytes().ct_eq(&secret).into());
                 token.ok_or("the token is not valid")
             }

@@ -14,9 +14,9 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::App;
+use super::connection::Seat;
 use super::doors::Caller;
 use super::error::{Error, Result};
-use super::listener::Seat;
 use super::socket::{self, Encoding, Outgoing, Socket};
 use crate::service::{Start, Subscription};
 

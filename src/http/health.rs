@@ -55,6 +55,8 @@ pub async fn metrics(State(app): State<Arc<App>>, Extension(caller): Extension<C
     }
     app.service.refresh_summaries().await;
     let service = app.service.clone();
-    let text = app.bodies.compute(usize::MAX, move || Ok(service.metrics().text())).await?;
+    // Not behind the parsers: an overloaded server is the one whose metrics are wanted.
+    let text = tokio::task::spawn_blocking(move || service.metrics().text()).await;
+    let text = text.map_err(|error| Error::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
     Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
 }

@@ -1,7 +1,6 @@
 //! Connections: accepting, bounding, TLS, and letting them finish at shutdown.
 
 use std::convert::Infallible;
-use std::io::Write;
 use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
@@ -15,11 +14,12 @@ use rustls::crypto::CryptoProvider;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
 use super::Site;
+use super::connection::{Connection, Seat};
 use crate::config::tls;
 
 /// The most that a request's line and headers may take.
@@ -28,12 +28,9 @@ const HEADER_BYTES: usize = 128 << 10;
 const DEAD_AFTER: Duration = Duration::from_secs(60);
 /// How long requests in flight get to finish at shutdown.
 const GRACE: Duration = Duration::from_secs(10);
-const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/json\r\nRetry-After: 1\r\n\
-    Connection: close\r\nContent-Length: 47\r\n\r\n{\"error\":\"the server has too many connections\"}";
-
-/// A connection's place under the limit. A WebSocket keeps it after the upgrade.
-#[derive(Clone)]
-pub struct Seat(#[expect(dead_code, reason = "held only to be dropped")] Arc<OwnedSemaphorePermit>);
+/// Connections past the limit that are kept for long enough to be told so, or to answer a health check.
+const SPARE_SEATS: usize = 32;
+const SPARE_TIME: Duration = Duration::from_secs(2);
 
 /// The one TLS provider of this process. The first call installs it for clients too.
 pub fn tls_provider() -> Arc<CryptoProvider> {
@@ -57,29 +54,40 @@ pub async fn listen(listener: TcpListener, tls: Option<TlsAcceptor>, site: Arc<S
     let app = &site.app;
     let capacity = app.limits.connections.min(open_file_allowance());
     let seats = Arc::new(Semaphore::new(capacity as usize));
-    while let Some(accepted) = app.shutdown.run_until_cancelled(listener.accept()).await {
-        match (accepted, seats.clone().try_acquire_owned()) {
-            (Ok((stream, _)), Ok(seat)) => drop(tokio::spawn(connect(stream, tls.clone(), site.clone(), seat))),
-            (Ok((stream, _)), Err(_)) => {
-                app.service.metrics().refused("connections");
-                let _ = stream.into_std().and_then(|mut stream| stream.write_all(FULL));
-            }
-            (Err(error), _) => {
-                tracing::warn!(%error, "cannot accept a connection");
-                sleep(Duration::from_millis(100)).await;
+    let spares = Arc::new(Semaphore::new(SPARE_SEATS));
+    let accept = async {
+        loop {
+            let stream = match listener.accept().await {
+                Ok((stream, _)) => stream,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(Duration::from_millis(100)).await;
+                    continue;
+                }
+            };
+            let (tls, site) = (tls.clone(), site.clone());
+            tokio::select! {
+                biased;
+                Ok(seat) = seats.clone().acquire_owned() => drop(tokio::spawn(connect(stream, tls, site, Seat::new(seat, false)))),
+                Ok(spare) = spares.clone().acquire_owned() => {
+                    app.service.metrics().refused("connections");
+                    tokio::spawn(timeout(SPARE_TIME, connect(stream, tls, site, Seat::new(spare, true))));
+                }
             }
         }
-    }
+    };
+    app.shutdown.run_until_cancelled(accept).await;
     drop(listener);
     let _ = timeout(GRACE, seats.acquire_many(capacity)).await;
 }
 
-async fn connect(stream: TcpStream, tls: Option<TlsAcceptor>, site: Arc<Site>, seat: OwnedSemaphorePermit) {
-    let (socket, seat) = (SockRef::from(&stream), Seat(Arc::new(seat)));
+async fn connect(stream: TcpStream, tls: Option<TlsAcceptor>, site: Arc<Site>, seat: Seat) {
+    let socket = SockRef::from(&stream);
     let _ = socket.set_tcp_nodelay(true);
     let _ = socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(DEAD_AFTER));
     #[cfg(target_os = "linux")]
     let _ = socket.set_tcp_user_timeout(Some(DEAD_AFTER));
+    let stream = Connection::new(stream, seat.clone());
     let Some(tls) = tls else { return serve(stream, site, seat).await };
     if let Ok(Ok(stream)) = timeout(site.app.limits.request_time.0, tls.accept(stream)).await {
         Box::pin(serve(stream, site, seat)).await;
@@ -92,14 +100,19 @@ async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, sit
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(site.app.limits.request_time.0)
+        .keep_alive(!seat.is_spare())
         .max_buf_size(HEADER_BYTES)
         .serve_connection(TokioIo::new(stream), answer)
         .with_upgrades();
     let mut connection = pin!(connection);
     // A child token has its own lock, which connections on other threads do not contend for.
-    if site.app.shutdown.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
+    match site.app.shutdown.child_token().run_until_cancelled(connection.as_mut()).await {
+        Some(Err(error)) if error.is_parse() => seat.linger(),
+        Some(_) => {}
+        None => {
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+        }
     }
 }
 

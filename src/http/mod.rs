@@ -2,6 +2,7 @@
 
 mod alarms;
 mod body;
+mod connection;
 mod dashboard;
 mod doors;
 mod error;
@@ -36,9 +37,9 @@ use utoipa_axum::routes;
 pub use listener::{listen, load_tls, tls_provider};
 
 use self::body::Bodies;
+use self::connection::Seat;
 use self::doors::Doors;
 use self::error::Result;
-use self::listener::Seat;
 use crate::config::{Config, Limits};
 use crate::service::Service;
 
@@ -120,21 +121,24 @@ impl Site {
         if is_public(parts.uri.path()) {
             return Ok(self.route(Request::from_parts(parts, Body::empty())).await);
         }
-        let caller = match self.doors.admit(&parts.headers) {
+        let caller = match seat.check().and_then(|()| self.doors.admit(&parts.headers)) {
             Ok(caller) => caller,
             Err(refusal) => {
-                body::discard(&parts.headers, body).await;
+                self.app.bodies.discard(&parts.headers, body).await;
                 return Err(refusal);
             }
         };
-        let (body, _lease) = self.app.bodies.read(&parts.headers, body).await?;
+        let body = self.app.bodies.read(&parts.headers, body).await?;
         // Senders of one reading a request come this way, and the router would cost them as much as the reading.
         if parts.method == Method::POST && matches!(parts.uri.path(), "/write" | "/api/v2/write") {
             return Ok(influx::write(&self.app, &caller, parts, body).await);
         }
         parts.extensions.insert(caller);
         parts.extensions.insert(seat.clone());
-        Ok(self.route(Request::from_parts(parts, body.into())).await)
+        // The answer to a write is no larger than its request, and what it has done must be told.
+        let reads = parts.method == Method::GET;
+        let answer = self.route(Request::from_parts(parts, body.into())).await;
+        if reads { self.app.bodies.charge(answer) } else { Ok(answer) }
     }
 
     async fn route(&self, request: Request<Body>) -> Response {

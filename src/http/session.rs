@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::header::{COOKIE, SET_COOKIE};
+use axum::http::header::{AUTHORIZATION, COOKIE, SET_COOKIE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
@@ -51,7 +51,8 @@ pub async fn sign_in(
 ) -> Result<impl IntoResponse> {
     caller.require(Scope::Read)?;
     let secure = app.tls || headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
-    let cookie = caller.0.map(|token| {
+    // A cookie cannot be traded for another, or it would never expire.
+    let cookie = caller.0.filter(|_| headers.contains_key(AUTHORIZATION)).map(|token| {
         let expiry = (now().seconds() as u64 + LIFE_SECONDS).to_string();
         let signature = BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&key(&token), expiry.as_bytes()));
         [(SET_COOKIE, cookie(&format!("{expiry}.{signature}"), LIFE_SECONDS, secure))]

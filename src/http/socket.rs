@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
 use super::App;
-use super::listener::Seat;
+use super::connection::Seat;
 use crate::detector::Alarm;
 use crate::detector::view::Posterior;
 use crate::formats::proto::{self, server_message};
@@ -72,7 +72,7 @@ pub struct Socket {
     inner: WebSocket,
     pings: Interval,
     shutdown: CancellationToken,
-    _seat: Seat,
+    seat: Seat,
 }
 
 pub fn accept<F>(
@@ -86,9 +86,10 @@ where
 {
     let (limit, shutdown) = (MESSAGE_BYTES.min(app.limits.body_bytes), app.shutdown.child_token());
     let upgrade = upgrade.max_message_size(limit).max_frame_size(limit).read_buffer_size(BUFFER_BYTES);
+    seat.meter(app.bodies.sockets.lease());
     upgrade.on_upgrade(|inner| async {
         let pings = interval_at(Instant::now() + PING_PERIOD, PING_PERIOD);
-        run(Socket { inner, pings, shutdown, _seat: seat }).await;
+        run(Socket { inner, pings, shutdown, seat }).await;
     })
 }
 
@@ -99,15 +100,25 @@ impl Socket {
         loop {
             tokio::select! {
                 biased;
-                message = self.inner.recv(), if !self.shutdown.is_cancelled() => match message.ok_or_else(gone)? {
+                message = self.inner.recv(), if !self.shutdown.is_cancelled() => match message.ok_or_else(gone)?.inspect(|_| self.seat.message_ended()) {
                     Ok(Message::Text(text)) => return Ok((text.into(), Encoding::Json)),
                     Ok(Message::Binary(bytes)) => return Ok((bytes, Encoding::Protobuf)),
                     Ok(_) => {}
-                    Err(error) => return Err(Farewell(close_code::POLICY, error.to_string())),
+                    Err(error) => return Err(self.broken(error)),
                 },
                 () = self.shutdown.cancelled() => return Err(Farewell(close_code::RESTART, "the server is stopping".into())),
                 _ = self.pings.tick() => self.inner.send(Message::Ping(Bytes::new())).await.map_err(|_| gone())?,
             }
+        }
+    }
+
+    fn broken(&self, error: axum::Error) -> Farewell {
+        self.seat.linger();
+        let error = error.into_inner();
+        match error.downcast_ref() {
+            Some(tungstenite::Error::Capacity(cause)) => Farewell(close_code::SIZE, cause.to_string()),
+            Some(tungstenite::Error::Io(cause)) => Farewell(close_code::AGAIN, cause.to_string()),
+            _ => Farewell(close_code::POLICY, error.to_string()),
         }
     }
 

@@ -18,8 +18,9 @@ use serde::Deserialize;
 use tokio::time::sleep;
 use utoipa::IntoParams;
 
+use super::body::FREE_BYTES;
+use super::connection::Seat;
 use super::error::{Error, Result};
-use super::listener::Seat;
 use super::networks::{Paging, Target};
 use super::openapi::NetworkName;
 use super::socket::{self, Encoding, Farewell, Outgoing, Socket};
@@ -30,7 +31,7 @@ use crate::formats::{json, protobuf};
 use crate::network::check_network_name;
 use crate::service::{Ack, Intake, Query, Subscription};
 
-/// A socket is not read further while this much waits for the request before it.
+/// A socket is not read further while this much waits for the request before it, or while the sockets' budget is spent.
 const WAITING_BYTES: usize = 256 << 10;
 /// What a waiting message holds beside its bytes.
 const MESSAGE_OVERHEAD: usize = 64;
@@ -89,10 +90,12 @@ async fn converse(
     let mut posteriors = pin!(stream::unfold(0, |seen| next_posterior(&target.app, &target.name, seen).map(Some)));
     let mut request = pin!(Fuse::terminated());
     let (mut waiting, mut bytes, mut farewell) = (Vec::new(), 0, None);
+    let (mut lease, mut has_room) = (target.app.bodies.sockets.lease(), true);
     loop {
         if request.is_terminated() && !waiting.is_empty() {
             request.set(observe(&target, std::mem::take(&mut waiting)).fuse());
-            bytes = 0;
+            (bytes, has_room) = (0, true);
+            lease.set(0);
         }
         // What was received before the end is still taken.
         if let Some(farewell) = farewell.take_if(|_| request.is_terminated()) {
@@ -107,14 +110,15 @@ async fn converse(
                     return socket.close(Farewell(code, error)).await;
                 }
             },
-            first = socket.receive(), if bytes < WAITING_BYTES && farewell.is_none() => {
+            first = socket.receive(), if has_room && farewell.is_none() => {
                 let mut next = Some(first);
                 while let Some(incoming) = next.take() {
                     match incoming {
                         Ok(message) => {
                             bytes += message.0.len() + MESSAGE_OVERHEAD;
                             waiting.push(message);
-                            next = (bytes < WAITING_BYTES).then(|| socket.receive().now_or_never()).flatten();
+                            has_room = bytes <= FREE_BYTES || bytes < WAITING_BYTES && lease.grow_to(bytes);
+                            next = has_room.then(|| socket.receive().now_or_never()).flatten();
                         }
                         Err(reason) => farewell = Some(reason),
                     }

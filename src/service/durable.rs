@@ -10,9 +10,7 @@ use super::fold::Fold;
 use crate::detector::{Detector, Limits};
 use crate::store::{self, Log, Store};
 
-/// What replaying every network's log may take at a restart.
-const REPLAY_BUDGET: Duration = Duration::from_secs(4);
-/// With many networks that budget gives way, so that snapshots take no more than a sixth of the work.
+/// With many networks the time allowed for a replay gives way, so that snapshots take no more than a sixth of the work.
 const WORK_PER_SNAPSHOT: u32 = 5;
 /// A log may grow to this, or to the size of a snapshot, however cheap it is to replay.
 const LOG_BYTES: usize = 64 << 20;
@@ -75,16 +73,18 @@ impl Durable {
     }
 
     /// `networks` share the time that a restart may take.
-    pub fn snapshot_is_due(&self, networks: usize) -> bool {
-        let share = REPLAY_BUDGET / networks.max(1) as u32;
-        let allowed = share.max(WORK_PER_SNAPSHOT * self.base.cost).min(REPLAY_BUDGET);
+    pub fn snapshot_is_due(&self, replay_time: Duration, networks: usize) -> bool {
+        let share = replay_time / networks.max(1) as u32;
+        let allowed = share.max(WORK_PER_SNAPSHOT * self.base.cost).min(replay_time);
         self.fold.replay_time > allowed || self.fold.replay_bytes > LOG_BYTES.max(self.base.bytes)
     }
 
     /// Streams the detector into the store, holding only a few chunks of it at a time.
     pub async fn snapshot(self: Box<Self>) -> Result<Box<Self>, Fault> {
         let Self { mut fold, mut log, base } = *self;
-        if fold.detector.is_none() || log.position() == base.position {
+        // A damaged snapshot is not written over: a crash would leave a mixture of the two.
+        let position = log.position();
+        if fold.detector.is_none() || position == base.position || log.snapshots().await?.contains(&position) {
             return Ok(Box::new(Self { fold, log, base }));
         }
         let (started, (sender, mut chunks)) = (Instant::now(), mpsc::channel(2));
@@ -103,7 +103,7 @@ impl Durable {
         let (fold, encoded) = encoding.await?;
         encoded.map_err(|error| store::Error::Unavailable(format!("cannot encode a snapshot: {error}")))?;
         log.finish_snapshot(count, base.position).await?;
-        let base = Base { position: log.position(), bytes, cost: started.elapsed() };
+        let base = Base { position, bytes, cost: started.elapsed() };
         Ok(Box::new(Self { fold, log, base }))
     }
 }

@@ -74,7 +74,7 @@ impl Fold {
             let Ok([Entry::Limit(limits), Entry::Define(definition)]) = <[Entry; 2]>::try_from(opening) else {
                 return Err(damaged(&"the log does not begin with a definition"));
             };
-            self.detector = Some(Detector::new(*definition, limits, self.alarms_before).map_err(|e| damaged(&e))?);
+            self.detector = Some(Detector::new(*definition, limits, 0).map_err(|e| damaged(&e))?);
         }
         self.detector.iter_mut().for_each(|detector| detector.replay(&entries, &commit.events));
         self.replay_time += started.elapsed();
@@ -94,7 +94,7 @@ impl Fold {
                 if self.detector.is_none() {
                     self.create(Definition::named(&self.name), handle)?;
                 }
-                let acks = batches.iter().map(|batch| self.observe(batch, arrival, intake));
+                let acks = batches.iter().map(|batch| self.observe(batch, arrival, intake, handle));
                 Ok(Reply::Acks(acks.map(|ack| ack.unwrap_or_else(Ack::refusal)).collect()))
             }
             Request::Apply(Entry::Define(definition)) if self.detector.is_none() => {
@@ -106,6 +106,9 @@ impl Fold {
                 Ok(Reply::Applied(Applied::default()))
             }
             Request::Apply(entry) => {
+                if let Entry::Define(definition) = &entry {
+                    self.make_room(definition, handle)?;
+                }
                 let alarms = newest_states(&self.apply(&entry)?.events);
                 Ok(Reply::Applied(Applied { created: false, alarms }))
             }
@@ -136,15 +139,37 @@ impl Fold {
     }
 
     fn create(&mut self, definition: Definition, handle: &Handle) -> Result<()> {
-        self.detector = Some(Detector::new(definition.clone(), self.limits, self.alarms_before)?);
+        self.make_room(&definition, handle)?;
+        self.detector = Some(Detector::new(definition.clone(), self.limits, 0)?);
         self.log(&Entry::Limit(self.limits));
         self.log(&Entry::Define(Box::new(definition)));
+        self.skip_used_ids()?;
         // So that it is listed even while its first, long request is being applied.
         self.read(Query::Summary, handle).map(drop)
     }
 
+    pub fn bytes(&self) -> usize {
+        self.detector.as_ref().map_or(0, Detector::bytes)
+    }
+
+    fn make_room(&self, definition: &Definition, handle: &Handle) -> Result<()> {
+        let more = Detector::bytes_for(definition, self.limits).saturating_sub(self.bytes());
+        if more == 0 || handle.memory().add(more) {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!("the network needs {more} more bytes, and limits.memory_bytes leaves fewer")))
+    }
+
+    fn skip_used_ids(&mut self) -> Result<()> {
+        if self.defined()?.alarms_so_far() < self.alarms_before {
+            self.apply(&Entry::Renumber { after: self.alarms_before })?;
+        }
+        Ok(())
+    }
+
     fn log_restart(&mut self) -> Result<()> {
         if let Some(now) = self.resumed_at.take() {
+            self.skip_used_ids()?;
             self.apply(&Entry::Resume { now })?;
             if self.defined()?.limits() != self.limits {
                 self.apply(&Entry::Limit(self.limits))?;
@@ -153,11 +178,13 @@ impl Fold {
         Ok(())
     }
 
-    fn observe(&mut self, batch: &Batch, arrival: Time, intake: Intake) -> Result<Ack> {
+    fn observe(&mut self, batch: &Batch, arrival: Time, intake: Intake, handle: &Handle) -> Result<Ack> {
         self.log_restart()?;
-        let (entry, rejected) = self.defined()?.resolve(batch, Some(arrival), intake.history);
+        let afford = |bytes| handle.memory().add(bytes);
+        let (entry, rejected) =
+            self.defined()?.resolve_within(batch, Some(arrival), intake.history, Ack::LISTED, afford);
         let Receipt { accepted, missing, stale, events, .. } = self.apply(&entry)?;
-        self.tally.count_readings([accepted, missing, stale, rejected.len() as u64]);
+        self.tally.count_readings([accepted, missing, stale, rejected.count as u64]);
         let mut ack = Ack { accepted, missing, stale, ..Ack::default() };
         ack.reject(rejected);
         if intake.detailed {

@@ -13,7 +13,8 @@ mod request;
 mod subscription;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock, RwLock, RwLockReadGuard};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
@@ -36,17 +37,21 @@ use crate::detector::{self, Entry};
 use crate::network::{Definition, check_network_name};
 use crate::store::{self, Store, now};
 
-/// One network may fill this share of the queues, so that a slow one leaves room for the others.
-const QUEUE_SHARES: usize = 4;
 /// A network that is slower than this to give its summary shows its previous one.
 const SUMMARY_WAIT: Duration = Duration::from_millis(250);
 const AWAIT_TIME: Duration = Duration::from_secs(2);
+/// Anyone may ask whether the server is ready, so the store is asked no more often than this.
+const PROBE_PERIOD: Duration = Duration::from_millis(250);
 const EXPIRY_PERIOD: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub max_networks: usize,
     pub queue_bytes: usize,
+    /// Of all the detectors together.
+    pub memory_bytes: usize,
+    /// What replaying every network's log may take at a restart.
+    pub replay_time: Duration,
     pub keep_alarms: Duration,
     pub limits: detector::Limits,
 }
@@ -57,6 +62,9 @@ pub struct Service {
     metrics: Metrics,
     networks: RwLock<BTreeMap<String, Arc<Handle>>>,
     queues: Arc<Budget>,
+    memory: Arc<Budget>,
+    /// The store's last answer to a readiness probe.
+    probe: tokio::sync::Mutex<Option<(Instant, Result<()>)>>,
     owners: TaskTracker,
     stop: CancellationToken,
     /// Why the process must exit.
@@ -69,12 +77,23 @@ struct Handle {
     name: String,
     /// Bounded by the budgets.
     queue: mpsc::UnboundedSender<Envelope>,
+    /// Counts what its waiting requests hold.
     budget: Arc<Budget>,
+    /// While it is this far behind, new writes are refused at once.
+    is_behind: AtomicBool,
+    /// Its detector's share of the server's memory.
+    memory: Mutex<Lease>,
     /// Of its log.
     position: watch::Sender<u64>,
     summary: Mutex<Option<String>>,
     metrics: NetworkMetrics,
     stop: CancellationToken,
+}
+
+impl Handle {
+    fn memory(&self) -> MutexGuard<'_, Lease> {
+        self.memory.lock().expect("nothing panics with it held")
+    }
 }
 
 impl Service {
@@ -85,6 +104,8 @@ impl Service {
             metrics: Metrics::new(),
             networks: RwLock::default(),
             queues: Budget::new(settings.queue_bytes),
+            memory: Budget::new(settings.memory_bytes),
+            probe: Default::default(),
             owners: TaskTracker::new(),
             stop: CancellationToken::new(),
             fatal: watch::Sender::default(),
@@ -130,7 +151,12 @@ impl Service {
 
     pub async fn readiness(&self) -> Result<()> {
         self.check_started()?;
-        Ok(self.store.head().await.map(drop)?)
+        let mut probe = self.probe.lock().await;
+        if let Some((_, outcome)) = probe.as_ref().filter(|(at, _)| at.elapsed() < PROBE_PERIOD) {
+            return outcome.clone();
+        }
+        let outcome = self.store.head().await.map(drop).map_err(Error::from);
+        probe.insert((Instant::now(), outcome)).1.clone()
     }
 
     pub fn store(&self) -> &Arc<dyn Store> {
@@ -189,10 +215,10 @@ impl Service {
     }
 
     fn enqueue(&self, handle: &Handle, request: Request) -> Result<oneshot::Receiver<Result<Reply>>> {
-        let (bytes, mut leases) = (request.bytes(), [handle.budget.lease(), self.queues.lease()]);
-        if !leases.iter_mut().all(|lease| lease.grow(bytes)) {
+        if request.writes() && handle.is_behind.load(Relaxed) {
             return Err(Error::overloaded());
         }
+        let leases = self.queues.admit(&handle.budget, request.bytes()).ok_or_else(Error::overloaded)?;
         let (sender, answer) = oneshot::channel();
         let reply = Replier(Some((sender, leases)));
         let _ = handle.queue.send(Envelope { request, arrival: now(), queued: Instant::now(), reply });
@@ -217,7 +243,9 @@ impl Service {
         let handle = Arc::new(Handle {
             name: name.into(),
             queue: sender,
-            budget: Budget::new(self.settings.queue_bytes / QUEUE_SHARES),
+            budget: Budget::new(usize::MAX),
+            is_behind: AtomicBool::new(false),
+            memory: Mutex::new(self.memory.lease()),
             position: watch::Sender::default(),
             summary: Mutex::default(),
             metrics: self.metrics.of(name),

@@ -2,11 +2,13 @@
 //! together, and only then replies.
 
 use std::collections::VecDeque;
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::budget::Lease;
 use super::durable::{Durable, Fault};
@@ -23,6 +25,8 @@ const TICK: Duration = Duration::from_secs(1);
 const GROUP_TIME: Duration = Duration::from_millis(20);
 /// A request that has waited this long is refused: its sender is about to give up anyway.
 const MAX_WAIT: Duration = Duration::from_secs(10);
+/// Once one has waited this long, new writes are refused at once, and need not wait to learn it.
+const BEHIND: Duration = Duration::from_secs(5);
 /// After a fault, writes are refused for at least this long, because each failure costs a reload.
 const COOL_DOWN: Duration = Duration::from_secs(1);
 
@@ -53,13 +57,24 @@ pub struct Owner {
     /// `None` before the first request and after a fault.
     state: Option<Box<Durable>>,
     load_time: Duration,
+    /// Whether the last load succeeded.
+    is_readable: bool,
     /// The last fault, and when to try again.
     fault: Option<(Error, Instant)>,
 }
 
 impl Owner {
     pub fn new(service: Arc<Service>, handle: Arc<Handle>, queue: mpsc::UnboundedReceiver<Envelope>) -> Self {
-        Self { service, handle, queue, waiting: VecDeque::new(), state: None, load_time: Duration::ZERO, fault: None }
+        Self {
+            service,
+            handle,
+            queue,
+            waiting: VecDeque::new(),
+            state: None,
+            load_time: Duration::ZERO,
+            is_readable: true,
+            fault: None,
+        }
     }
 
     pub async fn run(mut self) {
@@ -113,25 +128,30 @@ impl Owner {
     }
 
     async fn serve(&mut self) {
-        self.shed();
+        self.shed(None);
         if self.waiting.is_empty() {
             return;
         }
         let mut replies = Vec::new();
         let committed = self.commit_group(&mut replies).await;
         let refusal = committed.err().map(|fault| self.fail(&fault));
+        // Before the replies, so that no sender is refused because its own last request was long.
+        self.shed(None);
         for (replier, reply) in replies {
             replier.send(refusal.clone().map_or(reply, Err));
         }
-        let networks = self.service.count();
-        if let Some(state) = self.state.take_if(|state| self.fault.is_none() && state.snapshot_is_due(networks)) {
+        let is_due = |state: &Durable| state.snapshot_is_due(self.service.settings.replay_time, self.service.count());
+        if let Some(state) = self.state.take_if(|state| self.fault.is_none() && is_due(state)) {
             self.state = state.snapshot().await.inspect_err(|fault| drop(self.fail(fault))).ok();
         }
     }
 
-    /// Refuses what has waited too long, and writes while cooling down.
-    fn shed(&mut self) {
+    /// Refuses what has waited too long, and writes while cooling down. A group that is `running` was queued then.
+    fn shed(&mut self, running: Option<Instant>) {
         let now = Instant::now();
+        let oldest_write = self.waiting.iter().find(|envelope| envelope.request.writes());
+        let oldest = running.or(oldest_write.map(|envelope| envelope.queued));
+        self.handle.is_behind.store(oldest.is_some_and(|queued| now > queued + BEHIND), Relaxed);
         while let Some(late) = self.waiting.pop_front_if(|oldest| now > oldest.queued + MAX_WAIT) {
             late.reply.send(Err(Error::overloaded()));
         }
@@ -150,10 +170,9 @@ impl Owner {
             Some(state) => state,
             None => self.load().await?,
         };
-        let (mut waiting, handle) = (std::mem::take(&mut self.waiting), self.handle.clone());
-        let (mut state, group) = state.work(move |fold| (apply_group(fold, &mut waiting, &handle), waiting)).await?;
+        let Some((mut state, group)) = self.run_group(state).await? else { return Ok(()) };
         let deleted;
-        ((*replies, deleted), self.waiting) = group;
+        (*replies, deleted) = group;
 
         let (commit, tally) = state.fold.take_commit();
         if let Some(detector) = state.fold.detector.as_ref().filter(|_| deleted) {
@@ -169,10 +188,32 @@ impl Owner {
             }
         }
         self.handle.metrics.add(&tally);
+        self.handle.memory().set(state.fold.bytes());
         let position = state.log.position();
         self.handle.position.send_if_modified(|old| std::mem::replace(old, position) != position);
         self.state = Some(state);
         Ok(())
+    }
+
+    /// One request can take minutes on a large exact network. Meanwhile the queue is still shed, and at shutdown
+    /// the work is given up, with `None`: nothing of it has been committed or acknowledged.
+    async fn run_group(&mut self, state: Box<Durable>) -> std::result::Result<Option<(Box<Durable>, Group)>, Fault> {
+        let (mut waiting, handle) = (std::mem::take(&mut self.waiting), self.handle.clone());
+        let (queued, is_wary) = (waiting.front().map(|oldest| oldest.queued), self.fault.is_some());
+        let mut work = pin!(state.work(move |fold| (apply_group(fold, &mut waiting, &handle, is_wary), waiting)));
+        let (state, (group, mut rest)) = loop {
+            match timeout(TICK, &mut work).await {
+                Ok(done) => break done?,
+                Err(_) if self.handle.stop.is_cancelled() => return Ok(None),
+                Err(_) => {
+                    self.take_queue();
+                    self.shed(queued);
+                }
+            }
+        };
+        rest.append(&mut self.waiting);
+        self.waiting = rest;
+        Ok(Some((state, group)))
     }
 
     async fn load(&mut self) -> std::result::Result<Box<Durable>, Fault> {
@@ -181,10 +222,11 @@ impl Owner {
         self.load_time = started.elapsed();
         // Time spent loading is no sign of overload.
         self.waiting.iter_mut().for_each(|envelope| envelope.queued += self.load_time);
+        self.is_readable = state.is_ok();
         state
     }
 
-    /// Refuses all that is waiting too: a sender's later readings must not overtake those that it will retry.
+    /// Refuses the waiting writes too: a sender's later readings must not overtake those that it will retry.
     fn fail(&mut self, fault: &Fault) -> Error {
         let network = &self.handle.name;
         if self.fault.is_none() {
@@ -199,23 +241,29 @@ impl Owner {
         }
         self.handle.metrics.up.set(0);
         self.fault = Some((error.clone(), Instant::now() + COOL_DOWN.max(2 * self.load_time)));
-        self.waiting.drain(..).for_each(|envelope| envelope.reply.send(Err(error.clone())));
+        self.take_queue();
+        if !self.is_readable {
+            self.waiting.drain(..).for_each(|envelope| envelope.reply.send(Err(error.clone())));
+        }
+        self.shed(None);
         error
     }
 }
 
-/// Applies requests from the front for a short while. A deletion ends the group, and is reported.
-fn apply_group(
-    fold: &mut Fold,
-    waiting: &mut VecDeque<Envelope>,
-    handle: &Handle,
-) -> (Vec<(Replier, Result<Reply>)>, bool) {
+/// The replies to hold back until the commit, and whether the last request deleted the network.
+type Group = (Vec<(Replier, Result<Reply>)>, bool);
+
+/// Applies requests from the front for a short while. A deletion ends the group. So does a turn between reads and
+/// writes if it `is_wary` after a fault, so that on a full disk reads do not share the fate of writes.
+fn apply_group(fold: &mut Fold, waiting: &mut VecDeque<Envelope>, handle: &Handle, is_wary: bool) -> Group {
+    let first_writes = waiting.front().is_some_and(|first| first.request.writes());
+    let belongs = |next: &mut Envelope| !is_wary || next.request.writes() == first_writes;
     let (mut replies, mut deleted) = (Vec::with_capacity(waiting.len()), false);
     let started = Instant::now();
     let mut last = started;
     while !deleted
         && last < started + GROUP_TIME
-        && let Some(Envelope { request, arrival, reply, .. }) = waiting.pop_front()
+        && let Some(Envelope { request, arrival, reply, .. }) = waiting.pop_front_if(belongs)
     {
         let (writes, deletes) = (request.writes(), matches!(request, Request::Delete));
         let outcome = fold.handle(request, arrival, handle);

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::detector::view::Page;
-use crate::detector::{self, Alarm, Entry};
+use crate::detector::{self, Alarm, Entry, Rejections};
 use crate::observation::{Batch, Rejection};
 use crate::store;
 
@@ -129,23 +129,23 @@ impl Request {
 }
 
 impl Ack {
+    pub(super) const LISTED: usize = 1000;
+
     /// For observations of which none could be taken.
     pub fn refusal(error: impl ToString) -> Self {
         Self { error: Some(error.to_string()), ..Self::default() }
     }
 
-    pub(super) fn reject(&mut self, mut rejected: Vec<Rejection>) {
-        const LISTED: usize = 1000;
-        self.error = rejected.first().map(|Rejection { observation, sensor, reason }| {
+    pub(super) fn reject(&mut self, Rejections { listed, count }: Rejections) {
+        self.error = listed.first().map(|Rejection { observation, sensor, reason }| {
             let sensor = sensor.as_ref().map_or_else(String::new, |name| format!(", sensor {name:?}"));
-            let others = match rejected.len() - 1 {
+            let others = match count - 1 {
                 0 => String::new(),
                 others => format!(" (and {others} more rejected)"),
             };
             format!("observation {observation}{sensor}: {reason}{others}")
         });
-        rejected.truncate(LISTED);
-        self.rejected = rejected;
+        self.rejected = listed;
     }
 }
 

@@ -3,18 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
-use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, ffi};
+use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::{Semaphore, broadcast, oneshot};
 
-use crate::store::{Error, Event, FORMAT, LIVE_EVENTS, Result};
+use super::file::{open_reader, open_writer};
+use crate::store::{Error, Event, LIVE_EVENTS, Result};
 
-/// "onst", so that another program's database is not taken for a store.
-const APPLICATION_ID: u32 = 0x6f6e_7374;
 const READERS: usize = 4;
-/// Only a checkpoint or a backup can hold a lock that we need, and briefly.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Writes in the group's transaction, and adds the events to publish if that commits.
 type Write = Box<dyn FnOnce(&Connection, &mut Vec<Event>) -> Result<()> + Send>;
@@ -36,10 +32,8 @@ impl Database {
         let (jobs, queue) = mpsc::channel();
         let live = broadcast::Sender::new(LIVE_EVENTS);
         let publisher = live.clone();
-        let writer = thread::Builder::new()
-            .name("store".into())
-            .spawn(move || write_groups(connection, &queue, &publisher))
-            .map_err(|error| Error::Unavailable(error.to_string()))?;
+        let writer =
+            thread::Builder::new().name("store".into()).spawn(move || write_groups(connection, &queue, &publisher))?;
         Ok(Self {
             path: path.into(),
             jobs: Some(jobs),
@@ -116,57 +110,4 @@ fn commit(connection: &mut Connection, writes: Vec<Write>) -> Result<Vec<Event>>
     writes.into_iter().try_for_each(|write| write(&transaction, &mut events))?;
     transaction.commit()?;
     Ok(events)
-}
-
-fn open_writer(path: &Path) -> Result<Connection> {
-    let connection = Connection::open(path)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    let tables: u32 = connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
-    if tables > 0 {
-        check_format(&connection)?;
-    }
-    connection.execute_batch(
-        "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-         PRAGMA journal_size_limit = 67108864;",
-    )?;
-    if tables == 0 {
-        let schema = include_str!("schema.sql");
-        connection.execute_batch(&format!(
-            "BEGIN; {schema} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}; COMMIT;"
-        ))?;
-    }
-    Ok(connection)
-}
-
-pub fn open_reader(path: &Path) -> Result<Connection> {
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    check_format(&connection)?;
-    Ok(connection)
-}
-
-fn check_format(connection: &Connection) -> Result<()> {
-    let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
-    match (pragma("application_id")?, pragma("user_version")?) {
-        (APPLICATION_ID, FORMAT) => Ok(()),
-        (APPLICATION_ID, newer) if newer > FORMAT => Err(Error::Newer(newer)),
-        _ => Err(Error::Damaged("the database was not written by onset".into())),
-    }
-}
-
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        let cause = error.to_string();
-        match error.sqlite_error() {
-            Some(e) if matches!(e.extended_code.get(), ffi::SQLITE_IOERR_FSYNC | ffi::SQLITE_IOERR_DIR_FSYNC) => {
-                Self::SyncFailed(cause)
-            }
-            Some(e) if !matches!(e.code, ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-                Self::Unavailable(cause)
-            }
-            // Without a code from SQLite, a row was missing or had the wrong type.
-            _ => Self::Damaged(cause),
-        }
-    }
 }

@@ -7,11 +7,12 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::alarms;
 use super::database::Database;
+use super::trim::{CHUNKS, COMMITS};
 use crate::store::{Commit, Error, Log, Result, seal, unseal};
 
 const POSITION_BITS: u32 = 40;
 const LAST_POSITION: u64 = (1 << POSITION_BITS) - 1;
-/// Reads and trims go by this many bytes, so that neither holds much memory or the writer for long.
+/// A replay reads this many bytes at a time.
 const SLICE_BYTES: usize = 4 << 20;
 
 pub struct SqliteLog {
@@ -25,11 +26,26 @@ pub struct SqliteLog {
 
 pub fn networks(connection: &Connection) -> Result<Vec<String>> {
     let mut names = connection.prepare(
-        "SELECT name FROM networks WHERE EXISTS (SELECT 1 FROM log WHERE key BETWEEN id << ?1 AND id << ?1 | ?2)
-         ORDER BY name",
+        "SELECT name FROM networks
+         WHERE name NOT NULL AND EXISTS (SELECT 1 FROM log WHERE key BETWEEN id << ?1 AND id << ?1 | ?2) ORDER BY name",
     )?;
     let names = names.query_map(params![POSITION_BITS, LAST_POSITION as i64], |row| row.get(0))?;
     Ok(names.collect::<rusqlite::Result<_>>()?)
+}
+
+/// Frees what deleted networks have left behind.
+pub async fn sweep(database: &Database) -> Result<()> {
+    let deleted = "SELECT min(id) FROM networks WHERE name IS NULL";
+    while let Some(id) =
+        database.read(move |connection| Ok(connection.query_row(deleted, [], |row| row.get(0))?)).await?
+    {
+        for records in [CHUNKS, COMMITS] {
+            records.trim(database, [key(id, 0), key(id, LAST_POSITION)], [0; 2]).await?;
+        }
+        let forget = "DELETE FROM networks WHERE id = ?";
+        database.write(move |connection, _| Ok(connection.execute(forget, [id]).map(drop)?)).await?;
+    }
+    Ok(())
 }
 
 fn key(id: i64, position: u64) -> i64 {
@@ -55,6 +71,8 @@ impl SqliteLog {
                     let newest = connection.query_row(query, [key(id, 0), key(id, LAST_POSITION)], |row| row.get(0))?;
                     (log.id, log.position, log.alarms_before) = (Some(id), position(newest), alarms_before as u64);
                 }
+                let floor: i64 = connection.query_row("SELECT alarms_before FROM floors", [], |row| row.get(0))?;
+                log.alarms_before = log.alarms_before.max(floor as u64);
                 Ok(log)
             })
             .await
@@ -75,37 +93,6 @@ impl SqliteLog {
         *self = Self::open(self.database.clone(), &self.name).await?;
         Ok(())
     }
-
-    /// Deletes the rows whose `column` lies in `keys` but is not in `except`, a slice to a transaction.
-    async fn trim(&self, table: &str, column: &str, blob: &str, keys: [i64; 2], except: [i64; 2]) -> Result<()> {
-        let chosen = format!("{column} BETWEEN ? AND ? AND {column} NOT IN (?, ?)");
-        let select = format!("SELECT rowid, length({blob}) FROM {table} WHERE {chosen}");
-        loop {
-            let (select, delete) = (select.clone(), format!("DELETE FROM {table} WHERE rowid = ?"));
-            let slice = self.database.read(move |connection| {
-                let mut select = connection.prepare_cached(&select)?;
-                let mut rows = select.query([keys[0], keys[1], except[0], except[1]])?;
-                let (mut slice, mut bytes) = (Vec::<i64>::new(), 0);
-                while bytes < SLICE_BYTES / 4
-                    && let Some(row) = rows.next()?
-                {
-                    slice.push(row.get(0)?);
-                    // Each row costs something to delete, however short it is.
-                    bytes += row.get::<_, u32>(1)? as usize + 1024;
-                }
-                Ok(slice)
-            });
-            let slice = slice.await?;
-            if slice.is_empty() {
-                return Ok(());
-            }
-            let deleted = self.database.write(move |connection, _| {
-                let mut delete = connection.prepare_cached(&delete)?;
-                Ok(slice.into_iter().try_for_each(|row| delete.execute([row]).map(drop))?)
-            });
-            deleted.await?;
-        }
-    }
 }
 
 #[async_trait]
@@ -121,7 +108,8 @@ impl Log for SqliteLog {
     async fn commits(&self, after: u64) -> Result<Vec<(u64, Commit)>> {
         let keys = [self.key(after), self.key(self.position)];
         let read = move |connection: &Connection| {
-            let mut select = connection.prepare_cached("SELECT key, record FROM log WHERE key > ? AND key <= ?")?;
+            let mut select =
+                connection.prepare_cached("SELECT key, record FROM log WHERE key > ? AND key <= ? ORDER BY key")?;
             let mut rows = select.query(keys)?;
             let (mut commits, mut bytes) = (Vec::new(), 0);
             while bytes < SLICE_BYTES
@@ -187,7 +175,7 @@ impl Log for SqliteLog {
         if index == 0 {
             // Attempts that a crash or a full disk cut short must not pile up.
             let finished = self.snapshots().await?.first().copied().unwrap_or(0);
-            self.trim("chunks", "snapshot", "bytes", [self.key(finished + 1), key], [0; 2]).await?;
+            CHUNKS.trim(&self.database, [self.key(finished + 1), key], [0; 2]).await?;
         }
         let write = self.database.write(move |connection, _| {
             connection.execute("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?)", params![key, index, bytes])?;
@@ -205,23 +193,25 @@ impl Log for SqliteLog {
             Ok(())
         });
         write.await?;
-        self.trim("chunks", "snapshot", "bytes", [first, newest], [kept, newest]).await?;
-        self.trim("log", "key", "record", [first, kept], [newest; 2]).await
+        CHUNKS.trim(&self.database, [first, newest], [kept, newest]).await?;
+        COMMITS.trim(&self.database, [first, kept], [newest; 2]).await
     }
 
     async fn erase(&mut self, last: Commit, alarms_so_far: u64) -> Result<()> {
-        let (id, keys) = (self.id, [self.key(0), self.key(LAST_POSITION)]);
+        let (name, keys) = (self.name.clone(), [self.key(0), self.key(LAST_POSITION)]);
+        // The name moves to a new id at once. The old id's rows may be gigabytes, and go a slice at a time.
         let write = self.database.write(move |connection, published| {
             alarms::record(connection, &last, published)?;
-            connection.execute("DELETE FROM log WHERE key BETWEEN ? AND ?", keys)?;
             connection.execute("DELETE FROM snapshots WHERE key BETWEEN ? AND ?", keys)?;
-            connection.execute("DELETE FROM chunks WHERE snapshot BETWEEN ? AND ?", keys)?;
-            connection
-                .execute("UPDATE networks SET alarms_before = ? WHERE id = ?", params![alarms_so_far as i64, id])?;
+            connection.execute("UPDATE networks SET name = NULL WHERE name = ?", [&name])?;
+            connection.execute("INSERT INTO networks VALUES (NULL, ?, ?)", params![name, alarms_so_far as i64])?;
             Ok(())
         });
         write.await?;
-        (self.position, self.alarms_before) = (0, alarms_so_far);
+        if let Err(error) = sweep(&self.database).await {
+            tracing::warn!(network = self.name, %error, "the deleted network's space will be freed later");
+        }
+        *self = Self::open(self.database.clone(), &self.name).await?;
         Ok(())
     }
 }

@@ -4,7 +4,9 @@ mod alarms;
 mod backup;
 mod database;
 mod directory;
+mod file;
 mod log;
+mod trim;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -14,11 +16,11 @@ use rusqlite::{OptionalExtension, params};
 use tokio::sync::broadcast;
 
 pub use backup::{backup, restore};
-pub use directory::{DATABASE, Directory, private_file};
+pub use directory::{DATABASE, Directory, TOKEN, private_file};
 
 use self::database::Database;
 use self::log::SqliteLog;
-use super::{AlarmPage, AlarmQuery, Error, Event, Log, Result, Store};
+use super::{AlarmPage, AlarmQuery, Event, Log, Result, Store};
 use crate::detector::Alarm;
 use crate::observation::Time;
 
@@ -29,8 +31,6 @@ pub struct Sqlite {
 impl Sqlite {
     /// Creates the database if there is none. The caller holds its [`Directory`].
     pub fn open(path: &Path) -> Result<Self> {
-        // SQLite gives its other files the permissions of this one.
-        private_file().open(path).map_err(|error| Error::Unavailable(error.to_string()))?;
         Ok(Self { database: Arc::new(Database::open(path)?) })
     }
 }
@@ -87,6 +87,7 @@ impl Store for Sqlite {
     }
 
     async fn expire(&self, before: Time) -> Result<()> {
-        self.database.write(move |connection, _| alarms::expire(connection, before)).await
+        self.database.write(move |connection, _| alarms::expire(connection, before)).await?;
+        log::sweep(&self.database).await
     }
 }

@@ -1,7 +1,8 @@
--- A row outlives its network, so that alarm ids are never used twice.
+-- A row outlives its network, so that alarm ids are never used twice. One with no name has been deleted,
+-- and stays until its commits and chunks have been swept away.
 CREATE TABLE networks (
-    id INTEGER PRIMARY KEY,
-    name TEXT NOT NULL UNIQUE,
+    id INTEGER PRIMARY KEY CHECK (id < 1 << 23),
+    name TEXT UNIQUE,
     alarms_before INTEGER NOT NULL DEFAULT 0
 );
 
@@ -12,7 +13,8 @@ CREATE TABLE log (key INTEGER PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE snapshots (key INTEGER PRIMARY KEY, chunks INTEGER NOT NULL);
 CREATE TABLE chunks (snapshot INTEGER NOT NULL, number INTEGER NOT NULL, bytes BLOB NOT NULL, UNIQUE (snapshot, number));
 
-CREATE TABLE events (cursor INTEGER PRIMARY KEY AUTOINCREMENT, committed_at INTEGER NOT NULL, alarm TEXT NOT NULL);
+-- Alarms and excerpts are JSON, sealed like every other record.
+CREATE TABLE events (cursor INTEGER PRIMARY KEY AUTOINCREMENT, committed_at INTEGER NOT NULL, alarm BLOB NOT NULL);
 
 -- The newest event of each alarm, under the cursor of its first.
 CREATE TABLE alarms (
@@ -21,14 +23,14 @@ CREATE TABLE alarms (
     network TEXT NOT NULL,
     open INTEGER NOT NULL,
     committed_at INTEGER NOT NULL,
-    alarm TEXT NOT NULL
+    alarm BLOB NOT NULL
 );
 CREATE INDEX alarms_by_network ON alarms (network);
 CREATE INDEX alarms_by_state ON alarms (open);
-CREATE TABLE excerpts (id TEXT PRIMARY KEY REFERENCES alarms (id) ON DELETE CASCADE, json TEXT NOT NULL);
+CREATE TABLE excerpts (id TEXT PRIMARY KEY REFERENCES alarms (id) ON DELETE CASCADE, json BLOB NOT NULL);
 
 CREATE TABLE bookmarks (notifier TEXT PRIMARY KEY, cursor INTEGER NOT NULL);
 
--- One row: the newest cursor that has been forgotten.
-CREATE TABLE expired (cursor INTEGER NOT NULL);
-INSERT INTO expired VALUES (0);
+-- One row: the newest cursor that has been forgotten, and the number after which every network's alarms count on.
+CREATE TABLE floors (expired INTEGER NOT NULL, alarms_before INTEGER NOT NULL);
+INSERT INTO floors VALUES (0, 0);

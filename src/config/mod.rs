@@ -24,7 +24,7 @@ pub use tokens::{Scope, Token};
 use self::mqtt::MqttTable;
 use self::notify::NotifyTable;
 use self::tokens::TokenTable;
-use crate::network::parse_toml;
+use crate::network::{self, parse_toml};
 
 /// A config, checked, with the files that it names read in.
 #[derive(Clone, Debug, Default)]
@@ -73,7 +73,7 @@ impl Config {
 
     /// Relative paths start from `folder`.
     fn parse(text: &str, folder: &Path) -> Result<Self> {
-        let file: File = parse_toml(text)?;
+        let file: File = parse_toml(text).map_err(unquoted)?;
         file.limits.validate()?;
         let config = Self {
             limits: file.limits,
@@ -85,9 +85,12 @@ impl Config {
         config.check_repeats().map(|()| config)
     }
 
-    /// Two of a kind would share a bookmark, or keep throwing each other off their broker.
+    /// Two of a kind would leave a scope in doubt, share a bookmark, or keep throwing each other off their broker.
     fn check_repeats(&self) -> Result<()> {
-        let (mut names, mut clients) = (HashSet::new(), HashSet::new());
+        let (mut names, mut clients, mut secrets) = (HashSet::new(), HashSet::new(), HashSet::new());
+        for (number, token) in (1..).zip(&self.tokens) {
+            ensure!(secrets.insert(token.secret.expose()), "[[tokens]] number {number} has an earlier one's token");
+        }
         for Receiver { name, address, .. } in &self.receivers {
             ensure!(names.insert(name), "[[notify]] has the same URL twice, at {address}");
         }
@@ -105,6 +108,16 @@ fn public_url(text: Secret) -> Result<String> {
     let is_plain = url.username().is_empty() && url.password().or(url.query()).or(url.fragment()).is_none();
     ensure!(is_plain, "public_url goes into every notification, so it must have no user, password, ? or #");
     Ok(url.as_str().trim_end_matches('/').into())
+}
+
+/// Text in the wrong place, as in `tokens = ["…"]`, may be a secret.
+fn unquoted(mut error: network::Error) -> network::Error {
+    if let Some((_, expected)) =
+        error.cause.strip_prefix("invalid type: string").and_then(|rest| rest.rsplit_once(", expected "))
+    {
+        error.cause = format!("is text in quotes, must be {expected}");
+    }
+    error
 }
 
 fn each<T, U>(key: &str, tables: Vec<T>, resolve: impl Fn(T) -> Result<U>) -> Result<Vec<U>> {

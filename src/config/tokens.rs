@@ -26,7 +26,7 @@ pub struct Token {
 
 /// A `[[tokens]]` table.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a [[tokens]] table")]
 pub struct TokenTable {
     token: Option<Secret>,
     token_file: Option<PathBuf>,

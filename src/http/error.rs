@@ -10,6 +10,9 @@ use utoipa::ToSchema;
 
 use crate::{formats, service, store};
 
+/// Of each end of a long sentence.
+const KEPT_BYTES: usize = 400;
+
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Error {
     #[serde(skip)]
@@ -21,7 +24,15 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     pub fn new(status: StatusCode, error: impl ToString) -> Self {
-        Self { status, error: error.to_string() }
+        let mut error = error.to_string();
+        // It may quote a key or a value as long as the body.
+        if error.len() > 2 * KEPT_BYTES {
+            error.replace_range(
+                error.floor_char_boundary(KEPT_BYTES)..error.ceil_char_boundary(error.len() - KEPT_BYTES),
+                "…",
+            );
+        }
+        Self { status, error }
     }
 
     pub fn invalid(error: impl ToString) -> Self {

@@ -1,4 +1,4 @@
-//! `onset check`: is this file a network that a server would take, and does it say what was meant?
+//! `onset check`: is this file a network or a config that a server would take, and does it say what was meant?
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -8,18 +8,26 @@ use anyhow::{Context, Result};
 
 use super::input::read_network;
 use super::text::{Printable, counted};
+use crate::config::Config;
 use crate::detector::{Detector, Limits};
 use crate::network::Definition;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Network files, TOML or JSON
+    /// Network files, TOML or JSON, and server configs
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    args.files.iter().try_for_each(|path| check_network(path))
+    args.files.iter().try_for_each(|path| if Config::is_at(path) { check_config(path) } else { check_network(path) })
+}
+
+fn check_config(path: &Path) -> Result<()> {
+    let Config { tokens, receivers, feeds, .. } = Config::read(path)?;
+    let parts = [(tokens.len(), "token"), (receivers.len(), "receiver"), (feeds.len(), "MQTT subscription")];
+    let counts = parts.map(|(count, noun)| counted(count as u64, noun));
+    Ok(writeln!(io::stdout(), "{}: the config is valid ({})", path.display(), counts.join(", "))?)
 }
 
 fn check_network(path: &Path) -> Result<()> {

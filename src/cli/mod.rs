@@ -5,6 +5,7 @@ mod check;
 mod convert;
 mod demo;
 mod detect;
+mod health;
 mod input;
 mod report;
 mod send;
@@ -35,8 +36,10 @@ enum Command {
     Convert(convert::Args),
     /// Feed files or a pipe to a server
     Send(send::Args),
-    /// Validate network files
+    /// Validate network files and configs
     Check(check::Args),
+    /// Ask the server on this machine whether it is ready
+    Health(health::Args),
     /// Copy a server's store to one file, even while it runs
     Backup(backup::Args),
     /// Make a backup the store of a new data directory
@@ -62,6 +65,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Convert(args) => convert::run(args),
         Command::Send(args) => send::run(args),
         Command::Check(args) => check::run(args),
+        Command::Health(args) => health::run(args),
         Command::Backup(args) => backup::backup(args),
         Command::Restore(args) => backup::restore(args),
     }

@@ -71,6 +71,14 @@ impl Config {
         Self::parse(&text, path.parent().unwrap_or(path)).with_context(|| path.display().to_string())
     }
 
+    /// Whether a file is meant as a config, and not as a network, which has a name.
+    pub fn is_at(path: &Path) -> bool {
+        let text = std::fs::read_to_string(path).unwrap_or_default();
+        let table: toml::Table = parse_toml(&text).unwrap_or_default();
+        let keys = ["limits", "tokens", "public_url", "notify", "mqtt"];
+        !table.contains_key("name") && keys.iter().any(|&key| table.contains_key(key))
+    }
+
     /// Relative paths start from `folder`.
     fn parse(text: &str, folder: &Path) -> Result<Self> {
         let file: File = parse_toml(text).map_err(unquoted)?;

@@ -2,7 +2,12 @@
 
 #![cfg(feature = "cli")]
 
+mod mqtt;
+mod notify;
 mod peer;
 mod plant;
+mod prometheus;
+mod receiver;
 mod server;
 mod service;
+mod telegraf;

@@ -1,7 +1,5 @@
 //! Other programs, such as Prometheus or mosquitto, started on loopback for one test.
 
-#![allow(dead_code)]
-
 use std::fs::{self, File};
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
@@ -25,7 +23,7 @@ pub fn installed(programs: &[&str]) -> bool {
 }
 
 /// Debian keeps some servers in `/usr/sbin`, which only root has on its path.
-fn find(program: &str) -> Option<PathBuf> {
+pub fn find(program: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     env::split_paths(&path).chain(["/usr/sbin".into()]).map(|folder| folder.join(program)).find(|file| file.is_file())
 }

@@ -15,4 +15,9 @@ url=${url##* }
 
 # An alarm, so that the answers that show one are checked too.
 curl -fsS -o /dev/null --oauth2-bearer $ONSET_TOKEN "$url/v1/networks/plant/observations" -d '{"readings": {"camera": 50}}'
-schemathesis --config-file "$root/tests/schemathesis.toml" run "$url/openapi.json" "${@:2}"
+# It has no writer for protobuf, so it sends raw bytes in its place.
+cat >hooks.py <<'END'
+import schemathesis
+schemathesis.serializer.alias("application/x-protobuf", "application/octet-stream")
+END
+SCHEMATHESIS_HOOKS=hooks.py schemathesis --config-file "$root/tests/schemathesis.toml" run "$url/openapi.json" "${@:2}"

@@ -152,7 +152,7 @@ mod tests {
             ("[[notify]]\nwebhook = 'http://h'\nsecret = '8675309!'", "whsec_ and then base64"),
             ("[[notify]]\nwebhook = 'http://h'\nca_file = 'ca.pem'", "need a URL with https://"),
             ("[[notify]]\nwebhook = 'https://h'\nca_file = 'no.pem'", "cannot read a PEM certificate from no.pem"),
-            ("[[notify]]\nalertmanager = [8675309]", "line 2: notify[0].alertmanager: expected text"),
+            ("[[notify]]\nalertmanager = [8675309]", "line 2: notify.0.alertmanager: expected text"),
             ("[[notify]]\nalertmanager = []", "empty list"),
             ("[[notify]]\nalertmanager = ['http://h', 'http://me:8675309@h/api/v2/alerts']", "same URL twice"),
             ("[[mqtt]]\nurl = 'mqtt://me:8675309@h'\ntopic = 'a'\nnetwork = 'n'", "apart from the url"),

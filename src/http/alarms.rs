@@ -27,6 +27,7 @@ pub struct Filter {
     #[param(inline)]
     state: Option<detector::State>,
     /// The `next` of the previous page.
+    #[param(value_type = Option<String>)]
     page: Option<u64>,
     limit: Option<usize>,
 }

@@ -41,7 +41,7 @@ struct Statement {
         ("db" = String, Query, description = "The network", example = "telegraf"),
         ("precision" = Option<String>, Query, description = "`n` (the default), `u`, `ms`, `s`, `m` or `h`"),
     ),
-    request_body(content = String, example = "pipe,site=north flow=12.1"),
+    request_body(content = Option<String>, content_type = "text/plain", example = "pipe,site=north flow=12.1"),
     responses((status = 204, description = "On disk")),
 )]
 pub async fn v1(State(app): State<Arc<App>>, caller: Extension<Caller>, parts: Parts, body: Bytes) -> Response {
@@ -55,7 +55,7 @@ pub async fn v1(State(app): State<Arc<App>>, caller: Extension<Caller>, parts: P
         ("bucket" = String, Query, description = "The network", example = "telegraf"),
         ("precision" = Option<String>, Query, description = "`ns` (the default), `us`, `ms` or `s`"),
     ),
-    request_body(content = String, example = "pipe,site=north flow=12.1"),
+    request_body(content = Option<String>, content_type = "text/plain", example = "pipe,site=north flow=12.1"),
     responses((status = 204, description = "On disk")),
 )]
 pub async fn v2(State(app): State<Arc<App>>, caller: Extension<Caller>, parts: Parts, body: Bytes) -> Response {

@@ -12,7 +12,7 @@ use utoipa::IntoParams;
 
 use super::error::{Error, Result};
 use super::networks::Target;
-use super::openapi::{NetworkName, Observations};
+use super::openapi::{NetworkName, Observations, Protobuf};
 use super::{App, names};
 use crate::config::Scope;
 use crate::formats::{json, proto, protobuf};
@@ -32,7 +32,10 @@ pub struct Options {
     post, path = "/v1/networks/{name}/observations", operation_id = "observe", tag = "readings",
     security(("token" = ["ingest"])),
     params(NetworkName, Options),
-    request_body(content((Observations = "application/json"), ("application/x-ndjson"), ("application/x-protobuf"))),
+    request_body(
+        content((Observations = "application/json"), (Protobuf = "application/x-protobuf")),
+        description = "JSON may also be one observation a line. Protobuf is `onset.v1.Observation` or `Observations`",
+    ),
     responses(
         (status = 200, content((Ack = "application/json"), ("application/x-protobuf")), description = "All were good"),
         (status = 400, content((Error = "application/json"), ("application/x-protobuf")),

@@ -49,6 +49,10 @@ mod shapes {
     }
 
     #[derive(ToSchema)]
+    #[schema(value_type = String, format = Binary)]
+    pub struct Protobuf(Vec<u8>);
+
+    #[derive(ToSchema)]
     pub struct Networks {
         networks: Vec<Summary>,
     }

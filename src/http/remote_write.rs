@@ -15,6 +15,7 @@ use super::App;
 use super::doors::Caller;
 use super::error::{Error, Result};
 use super::observations::{ingest, terse};
+use super::openapi::Protobuf;
 use crate::config::Scope;
 use crate::formats::remote_write::{self, Version};
 use crate::service::Intake;
@@ -35,7 +36,7 @@ pub struct Destination {
 #[utoipa::path(
     post, path = "/api/v1/write", operation_id = "remote_write", tag = "readings", security(("token" = ["ingest"])),
     params(Destination),
-    request_body(content(("application/x-protobuf")), description = "Compressed with snappy"),
+    request_body(content((Protobuf = "application/x-protobuf")), description = "Compressed with snappy"),
     responses((status = 204, description = "On disk")),
 )]
 pub async fn post(

@@ -68,8 +68,8 @@ impl Subscriber {
     pub async fn run(&self, service: Arc<Service>) {
         let mut run = Run { subscriber: self, service, complained: None };
         let mut backoff = Backoff::default();
+        run.show_connected(false);
         loop {
-            run.show_connected(false);
             let mut since = None;
             let Err(error) = run.connection(&mut since).await;
             run.show_connected(false);
@@ -102,7 +102,7 @@ impl Run<'_> {
         loop {
             tokio::select! {
                 biased;
-                committed = self.commit(&messages) => committed?,
+                () = self.commit(&messages) => {}
                 Err(error) = connection.keep_alive() => return Err(error),
             }
             connection.acknowledge(&messages).await?;
@@ -127,32 +127,35 @@ impl Run<'_> {
     }
 
     /// Holds on to the messages until the network takes them: those sent at most once will not come again.
-    async fn commit(&mut self, messages: &[Publish]) -> Result<()> {
-        let (subscriber, mut backoff) = (self.subscriber, Backoff::default());
-        let (outcomes, acks) = loop {
-            let mut batches = Vec::new();
-            let mut keep = |batch: Option<Batch>| batch.map(|batch| batches.push(batch)).is_some();
-            let outcomes: Vec<_> = self.parse(messages).await?.into_iter().map(|read| read.map(&mut keep)).collect();
-            if batches.is_empty() {
-                break (outcomes, Vec::new());
-            }
-            match self.service.observe(subscriber.network(), batches, Intake::default()).await {
-                Ok(acks) => break (outcomes, acks),
-                Err(error) if backoff.is_news() => {
-                    tracing::warn!(subscription = subscriber.name(), %error, "cannot take messages; trying again");
-                }
-                Err(_) => {}
+    async fn commit(&mut self, messages: &[Publish]) {
+        let mut backoff = Backoff::default();
+        while let Err(error) = self.try_commit(messages).await {
+            if backoff.is_news() {
+                tracing::warn!(subscription = self.subscriber.name(), %error, "cannot take messages; trying again");
             }
             backoff.wait().await;
-        };
-        let mut acks = acks.into_iter();
-        for (message, outcome) in messages.iter().zip(outcomes) {
-            match outcome.map(|was_sent| was_sent.then(|| acks.next()?.error)) {
-                Ok(None) => subscriber.skipped.inc(),
-                Ok(Some(None)) => subscriber.read.inc(),
-                Ok(Some(Some(cause))) | Err(cause) => self.complain(&message.topic, &cause),
+        }
+    }
+
+    async fn try_commit(&mut self, messages: &[Publish]) -> Result<()> {
+        let (mut batches, mut topics, mut faults, mut skipped) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        for (Publish { topic, .. }, content) in messages.iter().zip(self.parse(messages).await?) {
+            match content {
+                Ok(Some(batch)) => {
+                    batches.push(batch);
+                    topics.push(topic);
+                }
+                Ok(None) => skipped += 1,
+                Err(cause) => faults.push((topic, cause)),
             }
         }
+        if !batches.is_empty() {
+            let acks = self.service.observe(self.subscriber.network(), batches, Intake::default()).await?;
+            faults.extend(topics.into_iter().zip(acks).filter_map(|(topic, ack)| Some((topic, ack.error?))));
+        }
+        self.subscriber.read.inc_by((messages.len() - skipped - faults.len()) as u64);
+        self.subscriber.skipped.inc_by(skipped as u64);
+        faults.iter().for_each(|(topic, cause)| self.complain(topic, cause));
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 #![cfg(feature = "cli")]
 
+mod clients;
 mod mqtt;
 mod notify;
 mod peer;

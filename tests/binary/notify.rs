@@ -161,5 +161,5 @@ fn check_reads_configs_and_health_asks_the_server() {
     assert!(!healthy());
 
     std::fs::write(setup.path("onset.toml"), "[[notify]]\nwebhok = 'x'").unwrap();
-    assert!(String::from_utf8(check().stderr).unwrap().contains("line 2: notify[0].webhok: unknown key"));
+    assert!(String::from_utf8(check().stderr).unwrap().contains("line 2: notify.0.webhok: unknown key"));
 }

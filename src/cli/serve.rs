@@ -18,7 +18,7 @@ use crate::http::{self, Site};
 use crate::mqtt::Subscriber;
 use crate::network::Definition;
 use crate::notify::Notifier;
-use crate::service::Service;
+use crate::service::{self, Service};
 use crate::store::sqlite::{DATABASE, Directory, Sqlite, TOKEN, private_file};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:7420";
@@ -100,7 +100,10 @@ async fn serve(args: Args, companion: impl AsyncFnOnce(&Arc<Service>, &str) -> R
         for notifier in &notifiers {
             notifier.enrol(&service).await.with_context(data)?;
         }
-        service.start(networks).await?;
+        service.start(networks).await.map_err(|error| match error {
+            service::Error::Unavailable(_) => anyhow!(error).context(data()),
+            _ => anyhow!(error),
+        })?;
         let _plugs = plugs(&service, notifiers, subscribers);
         companion(&service, &url).await
     };

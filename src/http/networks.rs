@@ -27,6 +27,8 @@ use crate::store::now;
 
 const PAGE: usize = 1000;
 const MAX_PAGE: usize = 100_000;
+/// Parsing TOML takes up to a hundred times its size, so it gets only this part of the limit on bodies.
+const TOML_SHARE: usize = 8;
 /// As many nodes as a drawing can show.
 const NEIGHBOURHOOD: usize = 60;
 
@@ -144,7 +146,12 @@ pub async fn define(target: Target, headers: HeaderMap, body: Bytes) -> Result<i
     target.require(Scope::Admin)?;
     let (name, toml) = (target.name.clone(), names(&headers, CONTENT_TYPE, "toml"));
     let read = if toml { Definition::read_toml } else { Definition::read_json };
+    let toml_limit = target.app.bodies.limit() / TOML_SHARE;
     let parse = move |body: &[u8]| {
+        if toml && body.len() > toml_limit {
+            let sentence = format!("the definition is over the limit of {toml_limit} bytes of TOML: send it as JSON");
+            return Err(Error::new(StatusCode::PAYLOAD_TOO_LARGE, sentence));
+        }
         let text = str::from_utf8(body).map_err(|error| Error::invalid(format!("the body is not text: {error}")))?;
         read(text, Some(&name)).map_err(Error::invalid)
     };

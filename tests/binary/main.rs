@@ -3,6 +3,7 @@
 #![cfg(feature = "cli")]
 
 mod clients;
+mod guarantees;
 mod mqtt;
 mod notify;
 mod peer;

@@ -113,9 +113,13 @@ impl Setup {
 
     /// What a server that refuses to start says.
     pub fn refusal(&self) -> String {
-        let output = self.command().output().unwrap();
-        assert!(!output.status.success());
-        String::from_utf8(output.stderr).unwrap()
+        let mut child = self.command().stderr(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let said: String = lines.take_while(|line| !line.contains("ready at ")).map(|line| line + "\n").collect();
+        // If it did start, it would never exit.
+        let _ = child.kill();
+        assert_eq!(child.wait().unwrap().code(), Some(1), "it was not refused:\n{said}");
+        said
     }
 }
 
@@ -220,6 +224,16 @@ pub struct Socket(pub WebSocket<TcpStream>);
 impl Socket {
     pub fn send(&mut self, text: impl ToString) {
         self.0.send(Message::text(text.to_string())).unwrap();
+    }
+
+    /// The code with which the server closes it. It must acknowledge nothing first.
+    pub fn close_code(&mut self) -> u16 {
+        loop {
+            match self.0.read().unwrap() {
+                Message::Close(frame) => return frame.unwrap().code.into(),
+                message => assert!(message.is_ping(), "{message}"),
+            }
+        }
     }
 
     /// The next message of this type.

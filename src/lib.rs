@@ -5,6 +5,7 @@ pub mod irf;
 pub mod network;
 pub mod observation;
 pub mod sensor;
+pub mod theory;
 
 #[cfg(feature = "cli")]
 pub mod cli;

@@ -12,6 +12,7 @@ use jiff::tz::TimeZone;
 
 use super::text::{Printable, counted};
 use crate::formats::file::{self, Chunk, DateOrder, DecimalMark, Declared, Files, Listener, Options};
+use crate::irf::Inference;
 use crate::network::Definition;
 use crate::observation::Rejection;
 
@@ -46,6 +47,29 @@ impl FileFlags {
         let network = network.map(declared).map(Arc::new);
         Options { timezone, date_order, decimal, time_column, columns, network, ..Options::default() }
     }
+}
+
+#[derive(clap::Args)]
+pub struct Overrides {
+    /// Overrides the network's: auto, exact, mean-field or pairwise
+    #[arg(long, value_parser = inference)]
+    inference: Option<Inference>,
+    /// Overrides the network's alarm_threshold
+    #[arg(long, value_name = "PROBABILITY")]
+    threshold: Option<f64>,
+}
+
+impl Overrides {
+    pub fn apply(&self, mut definition: Definition) -> anyhow::Result<Definition> {
+        definition.inference = self.inference.or(definition.inference);
+        definition.alarm_threshold = self.threshold.or(definition.alarm_threshold);
+        definition.validate().context("with --inference and --threshold")?;
+        Ok(definition)
+    }
+}
+
+fn inference(name: &str) -> Result<Inference, serde_json::Error> {
+    serde_json::from_value(name.into())
 }
 
 pub fn read_network(path: &Path) -> anyhow::Result<Definition> {

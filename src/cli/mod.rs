@@ -7,9 +7,11 @@ mod demo;
 mod detect;
 mod health;
 mod input;
+mod plan;
 mod report;
 mod send;
 mod serve;
+mod simulate;
 mod text;
 
 use std::io;
@@ -36,6 +38,10 @@ enum Command {
     Convert(convert::Args),
     /// Feed files or a pipe to a server
     Send(send::Args),
+    /// Print observations drawn from a network's model
+    Simulate(simulate::Args),
+    /// What to expect of a network before deploying it
+    Plan(plan::Args),
     /// Validate network files and configs
     Check(check::Args),
     /// Ask the server on this machine whether it is ready
@@ -64,6 +70,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Detect(args) => detect::run(args),
         Command::Convert(args) => convert::run(args),
         Command::Send(args) => send::run(args),
+        Command::Simulate(args) => simulate::run(args),
+        Command::Plan(args) => plan::run(args),
         Command::Check(args) => check::run(args),
         Command::Health(args) => health::run(args),
         Command::Backup(args) => backup::backup(args),

@@ -81,8 +81,7 @@ pub enum Error {
 }
 
 /// A connected component with more than one node, or the nodes of the transition matrix.
-#[derive(Default)]
-pub(super) struct Connected {
+pub(crate) struct Connected {
     /// In breadth-first order, so that neighbours are close together; in the matrix's order if it has one.
     pub nodes: Vec<NodeId>,
     /// Its factors of two or more nodes.
@@ -120,7 +119,7 @@ impl Graph {
     }
 
     /// The components that are not lone nodes. The transition matrix's comes first.
-    pub(super) fn components(&self) -> Vec<Connected> {
+    pub(crate) fn components(&self) -> Vec<Connected> {
         let mut factors_of = vec![Vec::new(); self.priors.len()];
         for (factor, nodes) in (0..).map(FactorId).zip(&self.factors).filter(|(_, nodes)| nodes.len() > 1) {
             nodes.iter().for_each(|node| factors_of[node.index()].push(factor));

@@ -13,3 +13,4 @@ mod receiver;
 mod server;
 mod service;
 mod telegraf;
+mod theory;

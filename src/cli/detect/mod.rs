@@ -6,17 +6,16 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
-use super::input::{Console, FileFlags, Outcomes, read_network};
+use super::input::{Console, FileFlags, Outcomes, Overrides, read_network};
 use super::report::Report;
 use super::text::{AlarmText, counted, moment};
 use crate::detector::view::Page;
 use crate::detector::{Alarm, Detector, Limits};
 use crate::formats::file::{self, Chunk, Listener};
-use crate::irf::Inference;
 use crate::network::Definition;
 use crate::observation::Time;
 use incidents::Score;
@@ -35,12 +34,8 @@ pub struct Args {
     /// Print the posterior after each observation, one a line
     #[arg(long, conflicts_with = "json")]
     trace: bool,
-    /// Overrides the network's: auto, exact, mean-field or pairwise
-    #[arg(long, value_parser = inference)]
-    inference: Option<Inference>,
-    /// Overrides the network's alarm_threshold
-    #[arg(long, value_name = "PROBABILITY")]
-    threshold: Option<f64>,
+    #[command(flatten)]
+    overrides: Overrides,
     /// Only learn before this time, and raise nothing
     #[arg(long, value_name = "TIME")]
     learn_until: Option<String>,
@@ -52,10 +47,6 @@ pub struct Args {
     report: Option<PathBuf>,
     #[command(flatten)]
     flags: FileFlags,
-}
-
-fn inference(name: &str) -> Result<Inference, serde_json::Error> {
-    serde_json::from_value(name.into())
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -104,14 +95,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn definition(args: &Args) -> anyhow::Result<Definition> {
-    let mut definition = match &args.network {
+    let definition = match &args.network {
         Some(path) => read_network(path)?,
         None => Definition::named(&name_after(&args.files[0])),
     };
-    definition.inference = args.inference.or(definition.inference);
-    definition.alarm_threshold = args.threshold.or(definition.alarm_threshold);
-    definition.validate().context("with --inference and --threshold")?;
-    Ok(definition)
+    args.overrides.apply(definition)
 }
 
 /// The file's name, if a network may have it.

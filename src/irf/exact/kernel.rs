@@ -191,7 +191,7 @@ impl Sweep<'_> {
         let (mut by_leaf, mut within_leaves) = ([[0.0; 4]; 1 << PASS_BITS], [f64x4::splat(simd, 0.0); PASS_BITS]);
         let (border, mut tabulated, per_total) = (self.theta.border::<BLOCK_BITS>(), None, 1.0 / self.total);
         let moving = self.flows.iter().rev().fold(0, |bits, flow| bits << 1 | u32::from(*flow != Flow::STILL));
-        let is_still = |bits: std::ops::Range<usize>| moving % (1 << bits.end) >> bits.start == 0;
+        let is_still = |bits: std::ops::Range<usize>| (moving % (1 << bits.end)) >> bits.start == 0;
         for (index, sum) in blocks.iter_mut().enumerate() {
             let (state, rest) = (start + (index << BLOCK_BITS), &mut table[index * BLOCK_QUADS..]);
             let mut high = bits;

@@ -158,7 +158,9 @@ impl Resolved {
     }
 
     #[inline]
-    pub(super) fn observations(&self) -> impl Iterator<Item = (Header<'_>, impl ExactSizeIterator<Item = Record<'_>>)> {
+    pub(super) fn observations(
+        &self,
+    ) -> impl Iterator<Item = (Header<'_>, impl ExactSizeIterator<Item = Record<'_>> + Clone)> {
         let (mut rest, mut origins, mut time) = (&self.records.0[..], self.origins.iter(), None);
         std::iter::from_fn(move || {
             let (mut inference, mut origin) = (None, None);

@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Detector;
-use super::parts::{Memory, Sensor, SensorId};
+use super::parts::{Memory, NodeSet, Sensor, SensorId};
 use crate::irf::Filter;
 use crate::observation::Time;
 use crate::sensor::Range;
 
-/// A network's first sensors get a long history, about 12 KB each, so that a small network has one throughout.
+/// A network's first sensors get a long history, about 13 KB each, so that a small network has one throughout.
 const LONG_HISTORIES: u32 = 1000;
 const LONG_RECENT: usize = 256;
 const BUCKETS: usize = 256;
@@ -60,7 +60,7 @@ impl From<Point> for Bucket {
     }
 }
 
-/// One sensor's latest readings and, if it is a long history, the extremes of older ones.
+/// One sensor's latest readings and, if it is a long history, the extremes of runs of readings from further back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct History {
     recent: VecDeque<Point>,
@@ -83,17 +83,23 @@ impl History {
 
     #[inline]
     fn push(&mut self, point: Point, span: Duration) {
-        if self.recent.len() == if self.older.is_some() { LONG_RECENT } else { SHORT_RECENT }
-            && let (Some(oldest), Some(older)) = (self.recent.pop_front(), &mut self.older)
-        {
-            older.push(oldest.into(), span);
+        if self.recent.len() == if self.older.is_some() { LONG_RECENT } else { SHORT_RECENT } {
+            self.recent.pop_front();
         }
         self.recent.push_back(point);
+        // Taking the new reading and not the one dropped saves a cache miss.
+        if let Some(older) = &mut self.older {
+            older.push(point.into(), span);
+        }
     }
 
     fn buckets(&self) -> impl Iterator<Item = Bucket> {
         let older = self.older.iter().flat_map(|older| older.full.iter().chain(&older.open));
-        older.copied().chain(self.recent.iter().map(|&point| point.into()))
+        let first_recent = self.recent.front().map(|point| Time(point.time));
+        older
+            .copied()
+            .take_while(move |bucket| Some(bucket.start) < first_recent)
+            .chain(self.recent.iter().map(|&point| point.into()))
     }
 }
 
@@ -231,8 +237,12 @@ impl Detector {
 
 #[inline]
 fn charted_probability(filter: &Filter, sensor: &Sensor) -> f64 {
-    let marginals = sensor.nodes.iter().map(|&node| filter.node(node));
-    let (least, sum) = marginals.fold((0.0, 0.0), |(least, sum), p| (p.max(least), sum + p));
-    let nodes = if sum.min(1.0) - least <= CHART_TOLERANCE { least } else { filter.factor(sensor.factor) };
+    let nodes = if let NodeSet::One([node]) = sensor.nodes {
+        filter.node(node)
+    } else {
+        let marginals = sensor.nodes.iter().map(|&node| filter.node(node));
+        let (least, sum) = marginals.fold((0.0, 0.0), |(least, sum), p| (p.max(least), sum + p));
+        if sum.min(1.0) - least <= CHART_TOLERANCE { least } else { filter.factor(sensor.factor) }
+    };
     sensor.alone().map_or(nodes, |alone| alone.or(nodes))
 }

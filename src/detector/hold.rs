@@ -28,6 +28,11 @@ pub struct Holds {
 }
 
 impl Holds {
+    #[inline]
+    pub fn is_unused(&self) -> bool {
+        self.sensors.is_empty() && self.clock.is_none()
+    }
+
     pub fn is_due(&self, uptime: Time, step: Option<Duration>) -> bool {
         let next = self.clock.zip(step).map(|(clock, step)| clock.plus(step));
         !self.sensors.is_empty() && next.zip(self.reading_time(uptime)).is_some_and(|(next, now)| next < now)

@@ -1,8 +1,8 @@
 //! The path of a reading: freshness, its sensor's ratio, the clocks, one step of the filter, then the alarms.
 
-use super::entry::Header;
+use super::entry::{Header, Record};
 use super::names::Id;
-use super::parts::{Memory, SensorId};
+use super::parts::{Memory, NodeSet, SensorId};
 use super::profile::Model;
 use super::{Detector, Resolved};
 use crate::irf::{FactorId, NodeId};
@@ -15,6 +15,8 @@ const MAX_STEPS: f64 = 100.0;
 const MAX_HAZARD: f64 = 0.5;
 /// A batch that is stale throughout must not flood the log.
 const MAX_NOTES: usize = 10;
+/// Few enough readings that their sensors stay in the fastest cache for the whole of a shared step.
+const MAX_SHARED_STEP: usize = 32;
 
 /// Buffers for one step, kept so that a reading allocates nothing.
 #[derive(Default)]
@@ -66,7 +68,14 @@ impl Detector {
 
         let first_new = self.sensors.slots();
         let mut new = vec![None; resolved.new.len()];
+        let mut unstepped = None;
         for (header, readings) in resolved.observations() {
+            let is_solitary = self.is_solitary(header, readings.clone(), first_new);
+            let shares_step = is_solitary && header.time == unstepped && self.scratch.taken.len() < MAX_SHARED_STEP;
+            if let Some(time) = unstepped.take_if(|_| !shares_step) {
+                self.step(time, None);
+            }
+
             let Some(moment) = self.begin_observation(header, resolved.arrival) else {
                 self.receipt.stale += readings.len() as u64;
                 let known = readings.filter_map(|record| SensorId::in_slot(record.reading().0, first_new, &new));
@@ -81,12 +90,41 @@ impl Detector {
                 });
                 self.take(id, moment, value, resolved);
             }
-            self.repeat_held_at(moment, resolved.arrival);
-            self.step(moment.time, header.inference);
+            if is_solitary {
+                unstepped = header.time;
+            } else {
+                self.repeat_held_at(moment, resolved.arrival);
+                self.step(moment.time, header.inference);
+            }
+        }
+        if let Some(time) = unstepped {
+            self.step(time, None);
         }
         let ended = resolved.ended.iter().filter_map(|&slot| SensorId::in_slot(slot as usize, first_new, &new));
         self.end_series(ended.collect(), resolved.arrival.or(self.newest).unwrap_or_default());
         self.alarms.is_warming = false;
+    }
+
+    /// Whether an observation is one new reading of a node that nothing else bears on. Such observations commute, so
+    /// those with the same time can share a step, in which the processor overlaps their work.
+    #[inline]
+    fn is_solitary<'a>(
+        &self,
+        header: Header,
+        mut readings: impl Iterator<Item = Record<'a>>,
+        first_new: usize,
+    ) -> bool {
+        let (Some(time), Some(record), None) = (header.time, readings.next(), readings.next()) else { return false };
+        let slot = record.reading().0;
+        if slot >= first_new || header.inference.is_some() {
+            return false;
+        }
+        let sensor = &self.sensors[SensorId::new(slot)];
+        matches!(sensor.nodes, NodeSet::One([node]) if self.nodes[node].sensors.len() == 1)
+            && sensor.latest.reading().is_none_or(|(newest, _)| newest < time)
+            && self.holds.is_unused()
+            && self.groups.all.is_empty()
+            && self.matrix_nodes.is_empty()
     }
 
     /// `None` if its sequence number has been seen.

@@ -147,6 +147,28 @@ fn how_observations_are_cut_into_batches_makes_no_difference() {
     assert!(!events[0].is_empty() && events[0] == events[1] && events[0] == events[2]);
 }
 
+#[test]
+fn readings_that_share_a_step_give_what_they_would_one_by_one() {
+    let mut net = Timeline::new("");
+    let names: Vec<_> = (0..40).map(|i| format!("s{i}")).collect();
+    let mut lines = Vec::new();
+    for second in 0..300 {
+        for (i, name) in names.iter().chain(&names[..2]).enumerate() {
+            let shift = if i % 8 == 3 && (150..220).contains(&second) { 12.0 } else { 0.0 };
+            lines.push((at(second), [(name.as_str(), shift + net.draw())]));
+        }
+    }
+    let observations: Vec<_> = lines.iter().map(|(time, reading)| (Stamp::from(*time), &reading[..])).collect();
+    let [singly, together] = [1, 1000].map(|size| {
+        let mut detector = restored(&net.detector);
+        let batches = observations.chunks(size).map(|chunk| batch_of(Naming::Plain, chunk));
+        let mut events: Vec<_> = batches.flat_map(|batch| detector.observe(&batch, None, false).0.events).collect();
+        events.sort_by(|a, b| a.id.cmp(&b.id));
+        (events, detector.posterior(&Page::ALL, false), detector.history(&[], None).unwrap())
+    });
+    assert!(singly.0.len() >= 5 && singly == together);
+}
+
 /// The entries and events of readings of `a`, one a commit.
 fn log_of(ratios: &[f64]) -> Vec<(Entry, Vec<Alarm>)> {
     let mut net = Timeline::new(PAIR);

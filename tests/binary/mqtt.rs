@@ -93,7 +93,8 @@ fn messages_wait_at_the_broker_until_they_are_on_disk() {
     broker.start();
     let setup = reading(&broker.url("mqtt"), "");
     // A server with the same config and its own store must not take the other's session.
-    let (server, twin) = (setup.start(), reading(&broker.url("mqtt"), "[limits]\nnetworks = 1").start());
+    let full = reading(&broker.url("mqtt"), "[limits]\nnetworks = 1");
+    let (server, twin) = (setup.start(), full.start());
     twin.observe("other", json!({"readings": {"x": 1}}));
     [&server, &twin].into_iter().for_each(|server| subscribed(server, 1));
     let lines = |times: std::ops::Range<u32>| -> String {
@@ -108,13 +109,16 @@ fn messages_wait_at_the_broker_until_they_are_on_disk() {
     // One that came out of order would be stale.
     assert_eq!(server.get("/v1/networks/home")["accepted"], 600);
 
-    // The twin has no room for the network, so it has acknowledged nothing.
-    assert!(twin.log().contains("cannot take messages"));
+    // The twin has had no room for the network, so it must have acknowledged nothing.
+    let is_stuck = |twin: &Server| twin.log().contains("cannot take messages").then_some(());
+    eventually("the twin to try", || is_stuck(&twin));
+    drop(twin);
+    let twin = full.start();
+    eventually("the twin to try again", || is_stuck(&twin));
     assert_eq!(twin.request(reqwest::Method::DELETE, "/v1/networks/other").send().unwrap().status(), 204);
-    let acks = |log: String| log.matches("Received PUBACK from onset").count();
     shows(&twin, json!({"count": 599.0}));
     assert_eq!(twin.get("/v1/networks/home")["accepted"], 600);
-    eventually("every ack", || (acks(broker.log()) >= 1200).then_some(()));
+    eventually("every ack", || (broker.log().matches("Received PUBACK from onset").count() >= 1200).then_some(()));
 }
 
 #[test]

@@ -24,7 +24,7 @@ pub struct Filter {
     #[serde(default, deserialize_with = "super::unless_empty")]
     network: Option<String>,
     #[serde(default, deserialize_with = "super::unless_empty")]
-    #[param(inline)]
+    #[param(value_type = Option<String>, pattern = "^(open|ended)?$")]
     state: Option<detector::State>,
     /// The `next` of the previous page.
     #[param(value_type = Option<String>)]

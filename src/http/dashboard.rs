@@ -55,8 +55,18 @@ pub fn serves(path: &str) -> bool {
     path == "/" || path.starts_with("/static/")
 }
 
-pub fn routes() -> Router<Arc<App>> {
-    Router::new().route("/", get(async || answer("text/html; charset=utf-8", PAGE))).route("/static/{*path}", get(file))
+/// The dashboard. Its scripts and styles are under `/static/`.
+#[utoipa::path(
+    get, path = "/", operation_id = "dashboard", tag = "server",
+    responses((status = 200, body = String, content_type = "text/html", description = "The page")),
+)]
+pub async fn page() -> Response {
+    answer("text/html; charset=utf-8", PAGE)
+}
+
+/// No part of the API, and OpenAPI has no way to write a path of any depth.
+pub fn files() -> Router<Arc<App>> {
+    Router::new().route("/static/{*path}", get(file))
 }
 
 async fn file(uri: Uri) -> Response {

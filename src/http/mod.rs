@@ -88,6 +88,7 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(health::ready))
         .routes(routes!(health::metrics))
         .routes(routes!(openapi::serve))
+        .routes(routes!(dashboard::page))
 }
 
 /// Everything else needs a caller.
@@ -98,7 +99,7 @@ fn is_public(path: &str) -> bool {
 impl Site {
     pub fn new(service: Arc<Service>, config: &Config, tls: bool, shutdown: CancellationToken) -> Arc<Self> {
         let app = Arc::new(App { service, limits: config.limits, bodies: Bodies::new(&config.limits), tls, shutdown });
-        let routes = Router::from(routes()).merge(dashboard::routes());
+        let routes = Router::from(routes()).merge(dashboard::files());
         // Bodies are bounded before they reach the router.
         let routes = routes.layer(DefaultBodyLimit::disable()).with_state(app.clone());
         Arc::new(Self { app, doors: Doors::new(config.tokens.clone()), routes })

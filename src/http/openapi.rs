@@ -27,7 +27,7 @@ use crate::detector::view::Summary;
 )]
 struct Preamble;
 
-pub use shapes::*;
+pub use shapes::{AlarmId, NetworkName, Networks, Observations, Protobuf};
 
 /// What is read or written by hand, and so has no type to describe it.
 #[expect(dead_code, reason = "only their schemas are used")]
@@ -158,8 +158,8 @@ mod tests {
     fn every_route_is_in_the_document() {
         // A router shows its paths only when it is printed.
         let printed = format!("{:?}", axum::Router::from(crate::http::routes()));
-        let quoted = printed.split('"').filter(|text| text.starts_with('/') && !text.contains("fallback"));
-        let routed: BTreeSet<_> = quoted.collect();
+        let (printed, _) = printed.split_once("fallback_router").unwrap();
+        let routed: BTreeSet<_> = printed.split('"').filter(|text| text.starts_with('/')).collect();
         assert_eq!(routed, document().paths.paths.keys().map(String::as_str).collect());
     }
 

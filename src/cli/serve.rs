@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write};
 use std::iter::repeat;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
@@ -13,10 +13,10 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
+use super::input::read_network;
 use crate::config::{Config, Secret, Token};
 use crate::http::{self, Site};
 use crate::mqtt::Subscriber;
-use crate::network::Definition;
 use crate::notify::Notifier;
 use crate::service::{self, Service};
 use crate::store::sqlite::{DATABASE, Directory, Sqlite, TOKEN, private_file};
@@ -141,11 +141,6 @@ fn with_host_name(url: &str, address: SocketAddr) -> String {
         true => url.replace(&address.to_string(), &format!("{host}:{}", address.port())),
         false => url.into(),
     }
-}
-
-fn read_network(path: &Path) -> Result<Definition> {
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Definition::from_text(&text).with_context(|| path.display().to_string())
 }
 
 async fn bind(address: &str) -> Result<TcpListener> {

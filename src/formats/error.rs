@@ -31,13 +31,10 @@ impl fmt::Display for Quoted<'_> {
     }
 }
 
-/// `; did you mean "time"?`, or nothing if no choice is close.
-pub(super) fn suggestion<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
-    const CLOSE: f64 = 0.8;
-    let word = word[..word.floor_char_boundary(64)].to_lowercase();
-    let scored = choices.into_iter().map(|choice| (strsim::jaro_winkler(&word, &choice.to_lowercase()), choice));
-    let best = scored.filter(|&(score, _)| score >= CLOSE).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.map_or_else(String::new, |(_, choice)| format!("; did you mean {}?", Quoted(choice)))
+/// "; did you mean `time`?", if one of the choices is close.
+pub(super) fn suggestion<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let printable = choices.into_iter().filter(|choice| !choice.contains(char::is_control));
+    Some(crate::network::suggestion(word, printable)).filter(|hint| !hint.is_empty())
 }
 
 /// The first few names, each in quotes, and how many more there are.

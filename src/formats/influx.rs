@@ -9,7 +9,11 @@ use super::Error;
 use super::error::Quoted;
 use super::limits::{Budget, check_name};
 use super::numbers::{SECOND, epoch_unit, leading_digits};
+use super::scan::first_of;
 use crate::observation::{Batch, Naming, Stamp, Time};
+
+const WORD_ENDS: [u8; 3] = *b", \n";
+const KEY_ENDS: [u8; 4] = *b", \n=";
 
 /// The unit of the timestamps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +78,8 @@ pub(super) struct Parser<'a> {
     /// Each tag of the current point: its key, and the whole of it with its comma.
     tags: Vec<(&'a str, &'a str)>,
     sorted_series: String,
+    /// What followed the last point's fields, and the time that it gave.
+    last_ending: (&'a [u8], Option<Time>),
 }
 
 impl<'a> Parser<'a> {
@@ -84,7 +90,7 @@ impl<'a> Parser<'a> {
         let bytes = text.len().min(MOST_RESERVED_BYTES);
         batch.reserve(bytes / SHORT_LINE_BYTES + 1, bytes);
         let budget = Budget::for_body(text.len());
-        let (tags, sorted_series) = Default::default();
+        let (tags, sorted_series, last_ending) = Default::default();
         Self {
             batch,
             line: 1,
@@ -96,6 +102,7 @@ impl<'a> Parser<'a> {
             budget,
             tags,
             sorted_series,
+            last_ending,
         }
     }
 
@@ -117,16 +124,18 @@ impl<'a> Parser<'a> {
     /// Adds the point's observation, or gives the reason to refuse it, and stops at the end of its line.
     #[inline]
     pub fn point(&mut self) -> Result<Result<(), String>, Error> {
-        let read = self.series().and_then(|series| self.fields(series)).and_then(|()| self.stamp());
+        let read = self.series().and_then(|series| self.fields(series)).and_then(|()| self.timestamp());
         self.budget.check(&self.batch)?;
-        Ok(read.map(|stamp| self.batch.finish(stamp)).inspect_err(|_| self.skip_line()))
+        Ok(read
+            .map(|time| self.batch.finish(time.map_or_else(Stamp::default, Stamp::from)))
+            .inspect_err(|_| self.skip_line()))
     }
 
     /// The series key, or `None` if its tags were out of order and it is in `sorted_series`.
     #[inline]
     fn series(&mut self) -> Result<Option<&'a str>, String> {
         let start = self.position;
-        let measurement = self.word(false);
+        let measurement = self.word(WORD_ENDS);
         if measurement.is_empty() {
             return Err("the measurement is missing".into());
         }
@@ -134,8 +143,8 @@ impl<'a> Parser<'a> {
         while self.peek() == Some(b',') {
             let comma = self.position;
             self.position += 1;
-            let key = self.word(true);
-            if key.is_empty() || !self.eat(b'=') || self.word(false).is_empty() {
+            let key = self.word(KEY_ENDS);
+            if key.is_empty() || !self.eat(b'=') || self.word(WORD_ENDS).is_empty() {
                 return Err(format!(
                     "tag {} must have the form key=value",
                     Quoted(&self.text[comma + 1..self.position])
@@ -159,14 +168,14 @@ impl<'a> Parser<'a> {
     fn fields(&mut self, series: Option<&str>) -> Result<(), String> {
         self.skip_spaces();
         loop {
-            let key = self.word(true);
+            let key = self.word(KEY_ENDS);
             if key.is_empty() || !self.eat(b'=') {
                 return Err(format!("expected a field such as value=1.5, found {}", Quoted(key)));
             }
             if let Some(value) = self.value(key)? {
                 let series = series.unwrap_or(&self.sorted_series);
                 check_name(series, 1 + key.len())?;
-                let name = match key.bytes().any(|byte| byte == b'/') {
+                let name = match first_of(key.as_bytes(), *b"/") < key.len() {
                     false => self.batch.add_name_parts(&[series, "/", key]),
                     true => self.batch.add_name_parts(&[series, "/", &key.replace('/', "\\/")]),
                 };
@@ -199,7 +208,7 @@ impl<'a> Parser<'a> {
         if self.eat(b'"') {
             return self.string(key).map(|()| None);
         }
-        match self.word(false).trim_end() {
+        match self.word(WORD_ENDS).trim_end() {
             "t" | "T" | "true" | "True" | "TRUE" => Ok(Some(1.0)),
             "f" | "F" | "false" | "False" | "FALSE" => Ok(Some(0.0)),
             other => {
@@ -224,10 +233,23 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn stamp(&mut self) -> Result<Stamp, String> {
+    fn timestamp(&mut self) -> Result<Option<Time>, String> {
+        // Lines that were gathered together end alike.
+        let (rest, (ending, time)) = (&self.text.as_bytes()[self.position..], self.last_ending);
+        if rest.starts_with(ending) && rest.get(ending.len()) == Some(&b'\n') {
+            self.position += ending.len();
+            return Ok(time);
+        }
+        let start = self.position;
+        let time = self.new_timestamp()?;
+        self.last_ending = (&rest[..self.position - start], time);
+        Ok(time)
+    }
+
+    fn new_timestamp(&mut self) -> Result<Option<Time>, String> {
         self.skip_spaces();
         if matches!(self.peek(), None | Some(b'\n')) {
-            return Ok(Stamp::default());
+            return Ok(None);
         }
         let start = self.position;
         let sign = if self.eat(b'-') { -1 } else { 1 };
@@ -244,7 +266,7 @@ impl<'a> Parser<'a> {
         let by_size = || epoch_unit(count as f64);
         let unit = self.precision.nanos.or_else(|| Some(by_size()?.1));
         match unit.and_then(|unit| i64::try_from(count).ok()?.checked_mul(sign * unit)) {
-            Some(nanos) => Ok(Time(nanos).into()),
+            Some(nanos) => Ok(Some(Time(nanos))),
             None => Err(match by_size() {
                 Some((unit, _)) => format!("the timestamp {count} looks like {unit}; check the precision"),
                 None => format!("the timestamp {count} is after the year 2262"),
@@ -252,21 +274,19 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Up to the next comma, space or, in a key, equals sign that has no backslash before it.
-    #[inline]
-    fn word(&mut self, is_key: bool) -> &'a str {
-        const ENDS_WORD: u64 = 1 << b',' | 1 << b' ' | 1 << b'\n';
-        let ends = ENDS_WORD | u64::from(is_key) << b'=';
+    /// Up to the first of `ends` that has no backslash before it. Nothing escapes a line break.
+    #[inline(always)]
+    fn word<const N: usize>(&mut self, ends: [u8; N]) -> &'a str {
         let (bytes, start) = (self.text.as_bytes(), self.position);
         let mut end = start;
-        while let Some(&byte) = bytes.get(end) {
-            if byte < 64 && ends >> byte & 1 == 1 && (end == start || byte == b'\n' || bytes[end - 1] != b'\\') {
-                break;
+        loop {
+            end += first_of(&bytes[end..], ends);
+            if end == start || bytes[end - 1] != b'\\' || bytes.get(end).is_none_or(|&byte| byte == b'\n') {
+                self.position = end;
+                return &self.text[start..end];
             }
             end += 1;
         }
-        self.position = end;
-        &self.text[start..end]
     }
 
     #[inline]
@@ -283,7 +303,7 @@ impl<'a> Parser<'a> {
 
     #[inline]
     fn skip_spaces(&mut self) {
-        while matches!(self.peek(), Some(b' ' | b'\t' | b'\r')) {
+        while self.peek().is_some_and(|byte| byte <= b' ' && byte != b'\n') {
             self.position += 1;
         }
     }

@@ -2,10 +2,8 @@
 
 use super::Error;
 use super::error::Quoted;
+use crate::network::MAX_NAME_BYTES;
 use crate::observation::Batch;
-
-/// A Kubernetes series with all its labels takes about a quarter of this.
-pub const MAX_NAME_BYTES: usize = 4096;
 
 /// Real payloads nest four or five deep.
 pub(super) const MAX_NESTING: usize = 32;

@@ -2,6 +2,7 @@
 //!
 //! Each wire format has a `parse` that makes a [`Batch`](crate::observation::Batch) of one body. A bad reading
 //! becomes a rejection in the batch, beside the good ones. An [`Error`] means that nothing can be taken.
+//! [`file`](mod@file) reads recordings of any length, and tables too.
 
 mod error;
 pub mod file;
@@ -10,13 +11,15 @@ pub mod json;
 mod limits;
 pub mod mqtt;
 mod numbers;
+#[cfg(test)]
+mod properties;
 pub mod proto;
 pub mod protobuf;
 pub mod remote_write;
+mod scan;
 mod stamp;
 mod table;
 #[cfg(test)]
 mod testing;
 
 pub use error::Error;
-pub use limits::MAX_NAME_BYTES;

@@ -5,14 +5,12 @@ use std::sync::Arc;
 
 use super::json::lexer::{Lexer, Token};
 use super::limits::{Budget, check_name};
-use super::numbers::switch;
+use super::numbers::{EARLIEST_CLOCK, switch};
 use super::{Error, json};
 use crate::observation::{Batch, Stamp};
 
 /// Under these keys devices report their clocks, which are no measurements.
 const CLOCK_KEYS: [&str; 4] = ["time", "timestamp", "ts", "last_seen"];
-/// In 2001. A smaller number under such a key may well be a duration.
-const EARLIEST_CLOCK: f64 = 1e9;
 
 /// A bare value is a reading of the sensor `topic`. An object's values are readings of `topic/key.inner_key`, on the
 /// node `topic`. A payload with no number in it, such as `Online`, gives an empty batch.

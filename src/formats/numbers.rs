@@ -1,8 +1,12 @@
 //! Whole numbers, switches and numeric times, read exactly.
 
+use super::scan::EACH;
 use crate::observation::Time;
 
 pub(super) const SECOND: i64 = 1_000_000_000;
+
+/// Seconds, in 2001. A smaller number is more likely a duration or a count than a clock's time.
+pub(super) const EARLIEST_CLOCK: f64 = 1e9;
 
 /// The units that times since 1970 come in, with their nanoseconds.
 pub(super) const EPOCH_UNITS: [(&str, i64); 4] =
@@ -14,7 +18,7 @@ pub(super) fn epoch_unit(count: f64) -> Option<(&'static str, i64)> {
 }
 
 /// The value of the digits that `bytes` starts with, `None` if it overflows, and how many they are.
-#[inline]
+#[inline(always)]
 pub(super) fn leading_digits(bytes: &[u8]) -> (Option<u64>, usize) {
     let (mut value, mut count) = (0, 0);
     while let Some(eight) = bytes[count..].first_chunk().filter(|_| count < 16).and_then(eight_digits) {
@@ -32,7 +36,6 @@ pub(super) fn leading_digits(bytes: &[u8]) -> (Option<u64>, usize) {
 /// Joins neighbouring digits into twos, fours and then one eight, within a register.
 #[inline]
 fn eight_digits(bytes: &[u8; 8]) -> Option<u64> {
-    const EACH: u64 = u64::from_le_bytes([1; 8]);
     let ones = u64::from_le_bytes(*bytes) ^ (EACH * b'0' as u64);
     if (ones | ones.wrapping_add(EACH * 6)) & (EACH * 0xf0) != 0 {
         return None;

@@ -6,6 +6,7 @@ include!(concat!(env!("OUT_DIR"), "/onset.v1.rs"));
 
 use crate::detector::{self, Kind, Outcome, State, view};
 use crate::observation::{Rejection as Refused, Time};
+use crate::sensor::learned::ChangeKind;
 
 impl From<Refused> for Rejection {
     fn from(Refused { observation, sensor, reason }: Refused) -> Self {
@@ -39,18 +40,29 @@ impl From<&detector::Alarm> for Alarm {
             node: from.node,
             located_at: from.located_at.map(Time::seconds),
             suspects: from.suspects.into_iter().map(|s| Suspect { node: s.node, probability: s.probability }).collect(),
-            sensors: from
-                .sensors
-                .into_iter()
-                .map(|s| SensorChange { name: s.name, before: s.before, after: s.after })
-                .collect(),
+            sensors: from.sensors.into_iter().map(Into::into).collect(),
             ended_at: from.ended_at.map(Time::seconds),
             outcome: outcome.into(),
             recovered_at: from.recovered_at.map(Time::seconds),
             group: from.group,
             summary: from.summary,
             labels: from.labels.into_iter().collect(),
+            revision: from.revision,
+            sensor_count: from.sensor_count,
         }
+    }
+}
+
+impl From<detector::Movement> for Movement {
+    fn from(detector::Movement { name, change, before, after, rate, limit }: detector::Movement) -> Self {
+        let change = match change {
+            None => movement::Change::Unspecified,
+            Some(ChangeKind::Level) => movement::Change::Level,
+            Some(ChangeKind::Spread) => movement::Change::Spread,
+            Some(ChangeKind::Slope) => movement::Change::Slope,
+            Some(ChangeKind::Stuck) => movement::Change::Stuck,
+        };
+        Self { name, before, after, change: change.into(), rate, limit }
     }
 }
 
@@ -62,6 +74,7 @@ impl From<view::Posterior> for Posterior {
             nodes: from.nodes.into_iter().collect(),
             sensors: from.sensors.into_iter().collect(),
             groups: from.groups.into_iter().collect(),
+            next: from.next.map(|offset| offset as u64),
         }
     }
 }

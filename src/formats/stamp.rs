@@ -62,11 +62,11 @@ impl Builder {
     }
 
     /// Ends the observation, or refuses it whole.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, stamp: Result<Stamp, String>, node: Option<&str>) {
-        match stamp.and_then(|stamp| node.map_or(Ok(()), |node| self.place(node)).map(|()| stamp)) {
-            Ok(stamp) => self.batch.finish(stamp),
-            Err(reason) => self.batch.refuse(reason),
+        match (stamp, node.map_or(Ok(()), |node| self.place(node))) {
+            (Ok(stamp), Ok(())) => self.batch.finish(stamp),
+            (Err(reason), _) | (_, Err(reason)) => self.batch.refuse(reason),
         }
         (self.position, self.old_names) = (0, self.batch.names().len() as u32);
     }

@@ -111,14 +111,17 @@ impl Batch {
     }
 
     /// Adding a name twice is allowed, but each copy costs the detector one look-up.
+    #[inline]
     pub fn add_name(&mut self, name: &str) -> NameId {
         self.add_name_parts(&[name])
     }
 
     /// Adds the name that is these parts joined.
-    #[inline]
+    #[inline(always)]
     pub fn add_name_parts(&mut self, parts: &[&str]) -> NameId {
-        parts.iter().for_each(|part| self.text.push_str(part));
+        for part in parts {
+            self.text.push_str(part);
+        }
         self.name_ends.push(self.text.len() as u32);
         NameId(self.name_ends.len() as u32 - 1)
     }
@@ -176,7 +179,7 @@ impl Batch {
         self.finish(Stamp::default());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, stamp: Stamp) {
         self.stamps.push((stamp, self.readings.len() as u32));
     }
@@ -231,6 +234,7 @@ impl Batch {
     }
 
     /// Roughly the memory that it holds.
+    #[inline]
     pub fn bytes(&self) -> usize {
         const REJECTION_BYTES: usize = 256;
         let names = self.text.len() + size_of_val(&*self.name_ends) + size_of_val(&*self.placed);

@@ -3,6 +3,7 @@
 #![cfg(feature = "cli")]
 
 mod clients;
+mod files;
 mod guarantees;
 mod mqtt;
 mod notify;
@@ -10,6 +11,7 @@ mod peer;
 mod plant;
 mod prometheus;
 mod receiver;
+mod send;
 mod server;
 mod service;
 mod telegraf;

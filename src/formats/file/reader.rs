@@ -8,7 +8,7 @@ use crate::formats::table::Table;
 use crate::formats::{Error, json};
 
 pub enum Reader {
-    Json(Stream, Options),
+    Json(Box<Stream>, Source, Options),
     LineProtocol(Stream),
     Table(Box<Table>),
 }
@@ -30,7 +30,7 @@ impl Reader {
             return Err(Error::Malformed("this is not text; save it as CSV, in UTF-8".into()));
         }
         let stream = match (is_json(start), json::has_readings(start)) {
-            (true, true) => Self::Json(Stream::new(source.read()?), options.clone()),
+            (true, true) => Self::Json(Box::new(Stream::new(source.read()?)), source, options.clone()),
             (true, false) if options.is_live && source.is_endless()? => {
                 let cause =
                     r#"JSON from a pipe that stays open must be observations, as in {"readings": {"flow": 12.1}}"#;
@@ -60,7 +60,7 @@ impl Reader {
     pub fn next(&mut self) -> Result<Option<Chunk>, Error> {
         loop {
             let chunk = match self {
-                Self::Json(stream, options) => stream.json(options),
+                Self::Json(stream, source, options) => stream.json(source, options),
                 Self::LineProtocol(stream) => stream.line_protocol(),
                 Self::Table(table) => table.next(),
             };

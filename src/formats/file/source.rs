@@ -45,9 +45,8 @@ pub struct Source {
 impl Source {
     /// `-` is standard input.
     pub fn open(path: &Path, listener: &Arc<dyn Listener>) -> io::Result<Self> {
-        let is_gzip = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
         let (name, listener) = (Self::name_of(path), Arc::clone(listener));
-        let mut source = Self { name, stored: None, pipe: None, is_gzip, is_live: false, listener };
+        let mut source = Self { name, stored: None, pipe: None, is_gzip: false, is_live: false, listener };
         if path == "-" {
             source.pipe = Some(Pipe::new(io::stdin()));
             return Ok(source);
@@ -56,6 +55,7 @@ impl Source {
         match file.metadata()? {
             about if about.is_file() => {
                 source.listener.expect(about.len());
+                source.is_gzip = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
                 source.stored = Some(file);
             }
             _ => source.pipe = Some(Pipe::new(file)),

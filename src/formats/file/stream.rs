@@ -1,9 +1,11 @@
 //! JSON and line protocol of any length, a piece at a time.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 
-use super::source::{BLOCK_BYTES, Text};
+use super::source::{BLOCK_BYTES, Source, Text};
 use super::{Chunk, Options};
+use crate::formats::error::Quoted;
 use crate::formats::influx::{self, Precision};
 use crate::formats::json::lexer::Lexer;
 use crate::formats::table::parse_time;
@@ -20,22 +22,37 @@ pub struct Stream {
     /// The line on which the buffer starts.
     line: u64,
     is_at_end: bool,
+    /// Those that have been reported.
+    foreign_keys: BTreeSet<String>,
 }
 
 impl Stream {
     pub fn new(text: Text) -> Self {
-        Self { text, buffer: Vec::new(), block: vec![0; BLOCK_BYTES], line: 1, is_at_end: false }
+        Self {
+            text,
+            buffer: Vec::new(),
+            block: vec![0; BLOCK_BYTES],
+            line: 1,
+            is_at_end: false,
+            foreign_keys: BTreeSet::new(),
+        }
     }
 
     /// The next observations, if any text is left.
-    pub fn json(&mut self, options: &Options) -> Result<Option<Chunk>, Error> {
+    pub fn json(&mut self, source: &Source, options: &Options) -> Result<Option<Chunk>, Error> {
         let read_time = |text: &str| parse_time(text, options);
         let (mut parser, mut lines) = (json::Parser::new(usize::MAX, &read_time), Vec::new());
+        parser.foreign_keys = Some(self.foreign_keys.clone());
         let found = self.json_objects(|lexer, line| {
             parser.observation(lexer).inspect_err(|_| parser.builder.batch.abandon())?;
             lines.push(line);
             Ok(())
         })?;
+        for key in parser.foreign_keys.into_iter().flatten() {
+            if self.foreign_keys.insert(key.clone()) {
+                source.note(format!("skipped the key {}; sensors go inside \"readings\"", Quoted(&key)));
+            }
+        }
         Ok(found.then(|| Chunk::new(parser.builder.batch, lines)))
     }
 
@@ -47,11 +64,20 @@ impl Stream {
             while let Some(byte) = lexer.peek() {
                 let start = lexer.position;
                 line += count_lines(&text.as_bytes()[std::mem::replace(&mut counted, start)..start]);
-                let outcome = match (byte, b"#/`".contains(&byte).then(|| text[start..].find('\n')).flatten()) {
-                    (b'{', _) => read(&mut lexer, line),
-                    (b'[' | b']' | b',' | 0x1e, _) => Ok(lexer.position += 1),
-                    (_, Some(comment)) => Ok(lexer.position += comment),
-                    (b'#' | b'/' | b'`', None) => return Ok(if is_last { text.len() } else { start }),
+                let outcome = match byte {
+                    b'{' => read(&mut lexer, line),
+                    // The last starts each text of a JSON sequence.
+                    b'[' | b']' | b',' | 0x1e => {
+                        lexer.position += 1;
+                        continue;
+                    }
+                    b'#' | b'/' | b'`' => {
+                        let Some(length) = text[start..].find('\n') else {
+                            return Ok(if is_last { text.len() } else { start });
+                        };
+                        lexer.position += length;
+                        continue;
+                    }
                     _ => Err(lexer.expected("an object, which starts with `{`")),
                 };
                 match outcome {

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use crate::formats::Error;
 use crate::formats::error::Quoted;
 use crate::formats::limits::MAX_NESTING;
+use crate::formats::scan::first_of;
 
 /// A value, or the start of one that holds others.
 pub enum Token<'a> {
@@ -46,7 +47,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// The next byte that is not white space.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.position)? {
@@ -56,14 +57,14 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.position += usize::from(found);
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn token(&mut self) -> Result<Token<'a>, Error> {
         let first = self.peek();
         let rest = &self.text[self.position..];
@@ -84,7 +85,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Passes over the next value, whatever it holds.
-    #[inline]
+    #[inline(always)]
     pub fn skip(&mut self) -> Result<Token<'a>, Error> {
         let token = self.token()?;
         if matches!(token, Token::Object | Token::Array) {
@@ -94,6 +95,7 @@ impl<'a> Lexer<'a> {
     }
 
     #[cold]
+    #[inline(never)]
     fn skip_contents(&mut self) -> Result<(), Error> {
         match self.peek() {
             Some(b'{') => self.object(|lexer, _| lexer.skip().map(drop)),
@@ -102,7 +104,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// `member` is given each key, and must consume its value.
-    #[inline]
+    #[inline(always)]
     pub fn object(&mut self, mut member: impl FnMut(&mut Self, &str) -> Result<(), Error>) -> Result<(), Error> {
         self.sequence(b'}', |lexer| {
             if lexer.peek() != Some(b'"') {
@@ -117,7 +119,7 @@ impl<'a> Lexer<'a> {
         self.sequence(b']', element)
     }
 
-    #[inline]
+    #[inline(always)]
     fn sequence(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
         if self.depth == MAX_NESTING {
             return Err(self.error(format!("JSON may nest only {MAX_NESTING} deep")));
@@ -127,23 +129,32 @@ impl<'a> Lexer<'a> {
         while !self.eat(close) {
             item(self)?;
             if !self.eat(b',') && self.peek() != Some(close) {
-                return Err(self.expected(&format!("`,` or `{}`", close as char)));
+                return Err(self.expected(if close == b'}' { "`,` or `}`" } else { "`,` or `]`" }));
             }
         }
         self.depth -= 1;
         Ok(())
     }
 
-    #[inline]
+    /// The spelling of a number that starts with a digit, if that is what comes next. It is not checked.
+    #[inline(always)]
+    pub fn digits(&mut self) -> Option<&'a str> {
+        self.peek().filter(u8::is_ascii_digit)?;
+        let rest = &self.text[self.position..];
+        let text = rest[..first_of(rest.as_bytes(), *b",}\n\"")].trim_ascii_end();
+        self.position += text.len();
+        Some(text)
+    }
+
+    #[inline(always)]
     fn string(&mut self) -> Result<Cow<'a, str>, Error> {
         let rest = &self.text[self.position + 1..];
-        match rest.bytes().position(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
-            Some(end) if rest.as_bytes()[end] == b'"' => {
-                self.position += end + 2;
-                Ok(Cow::Borrowed(&rest[..end]))
-            }
-            _ => self.escaped_string().map(Cow::Owned),
+        let end = first_of(rest.as_bytes(), *b"\"\\\n");
+        if rest.as_bytes().get(end) != Some(&b'"') {
+            return self.escaped_string().map(Cow::Owned);
         }
+        self.position += end + 2;
+        Ok(Cow::Borrowed(&rest[..end]))
     }
 
     #[cold]

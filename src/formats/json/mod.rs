@@ -4,15 +4,17 @@ pub(super) mod lexer;
 mod write;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use lexer::{Lexer, Token};
 pub use write::write;
 
 use super::Error;
 use super::error::{Quoted, suggestion};
-use super::limits::{Budget, MAX_NAME_BYTES};
-use super::numbers::{SECOND, decimal_time};
+use super::limits::Budget;
+use super::numbers::{EARLIEST_CLOCK, SECOND, decimal_time};
 use super::stamp::{self, Builder};
+use crate::network::MAX_NAME_BYTES;
 use crate::observation::{Batch, Stamp, StepInference, Time, When};
 
 const KEYS: [&str; 7] = ["time", "readings", "age", "source", "sequence", "inference", "node"];
@@ -75,6 +77,8 @@ fn strict_time(text: &str) -> Result<Time, String> {
 
 pub(super) struct Parser<'a> {
     pub builder: Builder,
+    /// If this is set, keys that are clearly not onset's are listed in it, and their observations kept.
+    pub foreign_keys: Option<BTreeSet<String>>,
     budget: Budget,
     /// Files may spell times in more ways than requests may.
     read_time: &'a dyn Fn(&str) -> Result<Time, String>,
@@ -91,7 +95,7 @@ struct Keys<'a> {
 
 impl<'a> Parser<'a> {
     pub fn new(body_bytes: usize, read_time: &'a dyn Fn(&str) -> Result<Time, String>) -> Self {
-        Self { builder: Builder::default(), budget: Budget::for_body(body_bytes), read_time }
+        Self { builder: Builder::default(), foreign_keys: None, budget: Budget::for_body(body_bytes), read_time }
     }
 
     pub fn observation(&mut self, lexer: &mut Lexer) -> Result<(), Error> {
@@ -101,6 +105,17 @@ impl<'a> Parser<'a> {
                 if key == "readings" && lexer.peek() == Some(b'{') {
                     has_readings = true;
                     return lexer.object(|lexer, name| self.reading(name, lexer.skip()?));
+                }
+                // The usual time is not first read as a double, which would take as long again.
+                if key == "time"
+                    && keys.stamp.when == When::Now
+                    && let Some(text) = lexer.digits()
+                {
+                    match decimal_time(text, SECOND).map_or_else(|| (self.read_time)(text), Ok) {
+                        Ok(time) => keys.stamp.when = When::At(time),
+                        Err(reason) => fault = Some(reason),
+                    }
+                    return Ok(());
                 }
                 let value = lexer.skip()?;
                 if fault.is_none() {
@@ -123,7 +138,7 @@ impl<'a> Parser<'a> {
         self.budget.check(&self.builder.batch)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reading(&mut self, name: &str, value: Token) -> Result<(), Error> {
         let number = match &value {
             Token::Number(number, _) => Some(*number),
@@ -142,8 +157,8 @@ impl<'a> Parser<'a> {
         self.budget.check(&self.builder.batch)
     }
 
-    #[inline]
-    fn key<'t>(&self, keys: &mut Keys<'t>, key: &str, value: Token<'t>) -> Result<(), String> {
+    #[inline(never)]
+    fn key<'t>(&mut self, keys: &mut Keys<'t>, key: &str, value: Token<'t>) -> Result<(), String> {
         match (key, value) {
             (_, Token::Null) if key != "readings" && KEYS.contains(&key) => {}
             ("time" | "age", _) if keys.stamp.when != When::Now => return Err("give one time or one age".into()),
@@ -157,8 +172,27 @@ impl<'a> Parser<'a> {
                 keys.stamp.inference = Some(StepInference::MeanField);
             }
             ("node", Token::Text(text)) => keys.node = Some(text),
-            (_, value) => return Err(bad_key(key, &value)),
+            (_, value) => return self.other_key(key, &value, keys.stamp.when != When::Now),
         }
+        Ok(())
+    }
+
+    #[cold]
+    fn other_key(&mut self, key: &str, value: &Token, has_time: bool) -> Result<(), String> {
+        const MOST_LISTED: usize = 8;
+        let Some(foreign) = &mut self.foreign_keys else { return Err(bad_key(key, value)) };
+        if foreign.contains(key) {
+            return Ok(());
+        }
+        let may_be_time = match value {
+            Token::Number(number, _) => *number > EARLIEST_CLOCK,
+            Token::Text(text) => text.len() > 8 && (self.read_time)(text).is_ok(),
+            _ => false,
+        };
+        if may_be_time && !has_time || suggestion(key, KEYS).is_some() {
+            return Err(bad_key(key, value));
+        }
+        foreign.extend((foreign.len() < MOST_LISTED).then(|| key.to_owned()));
         Ok(())
     }
 }
@@ -173,7 +207,7 @@ fn bad_key(key: &str, value: &Token) -> String {
         "sequence" => "a whole number, 0 or more",
         "inference" => r#""exact" or "mean-field""#,
         _ => {
-            let hint = Some(suggestion(key, KEYS)).filter(|hint| !hint.is_empty());
+            let hint = suggestion(key, KEYS);
             let hint = hint.as_deref().unwrap_or(r#"; sensors go inside "readings""#);
             return format!("unknown key {}{hint}", Quoted(key));
         }
@@ -221,7 +255,7 @@ mod tests {
     #[test]
     fn a_bad_key_loses_only_its_observation() {
         for (keys, reason) in [
-            (r#""timestamp": 1"#, r#"unknown key "timestamp"; did you mean "time"?"#),
+            (r#""timestamp": 1"#, r#"unknown key "timestamp"; did you mean `time`?"#),
             (r#""time": 1767225600000"#, "looks like milliseconds"),
             (r#""time": "2026-01-01 12:00""#, "RFC 3339"),
             (r#""time": 1, "age": 1"#, "one time or one age"),

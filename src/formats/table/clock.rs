@@ -53,6 +53,7 @@ impl Clock {
     }
 
     /// `None` if there is no such date. An error if the way that the whole column is read must be wrong.
+    #[inline]
     pub fn time(&mut self, written: Written, text: &str) -> Result<Option<Time>, String> {
         let clock = written.clock.unwrap_or(0);
         let nanos = match written.day.map(|day| (day, day.resolve(self.order))) {

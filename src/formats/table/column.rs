@@ -66,6 +66,11 @@ impl Column {
         self.numbers > 0 && (self.numbers >= self.texts || has_status_words)
     }
 
+    /// Whether its header suggests the names of sensors, or of what they belong to.
+    pub fn names_something(&self) -> bool {
+        self.words.names_sensor() || self.words.names_owner()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.distinct == 0
     }

@@ -5,6 +5,7 @@
 
 use jiff::civil::Date;
 
+use super::date_words::{WEEKDAYS, month, named_zone};
 use crate::formats::numbers::{SECOND, leading_digits};
 
 pub const HOUR: i64 = 3600 * SECOND;
@@ -44,6 +45,7 @@ impl Day {
 }
 
 /// Two-digit years are 1969 to 2068, as in POSIX.
+#[inline]
 fn date(year: u16, month: u16, day: u16) -> Option<Date> {
     let century = match year {
         0..69 => 2000,
@@ -72,9 +74,13 @@ pub struct Written {
 
 impl Written {
     /// Of a range such as `10:00 - 10:15`, the start.
+    #[inline]
     pub fn read(text: &str) -> Option<Self> {
-        let mut scanner = Scanner { rest: text.as_bytes(), ..Scanner::default() };
-        scanner.scan()?;
+        let mut scanner = Scanner::after_iso(text.as_bytes())
+            .unwrap_or_else(|| Scanner { rest: text.as_bytes(), ..Scanner::default() });
+        if !scanner.rest.is_empty() {
+            scanner.scan()?;
+        }
         let day = if scanner.count == 0 && scanner.month.is_none() { None } else { Some(scanner.day()?) };
         let Scanner { clock, zone, .. } = scanner;
         let fits = if day.is_some() { clock.is_none_or(|clock| clock <= DAY) } else { clock.is_some() };
@@ -100,7 +106,28 @@ struct Scanner<'a> {
     zone: Option<Zone>,
 }
 
-impl Scanner<'_> {
+impl<'a> Scanner<'a> {
+    /// Takes `2026-01-31T15:04:05` in one step, since most files have that.
+    #[inline]
+    fn after_iso(text: &'a [u8]) -> Option<Self> {
+        let ([y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, b'T' | b' ', h0, h1, b':', i0, i1, b':', s0, s1], rest) =
+            text.split_first_chunk()?
+        else {
+            return None;
+        };
+        let two = |tens: &u8, ones: &u8| {
+            (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| u16::from((tens - b'0') * 10 + (ones - b'0')))
+        };
+        let numbers = [(two(y0, y1)? * 100 + two(y2, y3)?, 4), (two(m0, m1)?, 2), (two(d0, d1)?, 2)];
+        let [hours, minutes, seconds] = [two(h0, h1)?, two(i0, i1)?, two(s0, s1)?].map(i64::from);
+        let mut scanner = Self { rest, numbers, count: 3, ..Self::default() };
+        scanner.set_clock(hours, minutes, Some(seconds))?;
+        if scanner.rest == b"Z" {
+            (scanner.rest, scanner.zone) = (&[], Some(Zone::Offset(0)));
+        }
+        Some(scanner)
+    }
+
     fn scan(&mut self) -> Option<()> {
         let mut before = b' ';
         while let Some(&byte) = self.rest.first() {
@@ -135,6 +162,7 @@ impl Scanner<'_> {
     }
 
     /// The digits after one of these separators, if that is what comes next.
+    #[inline]
     fn part(&mut self, separators: &[u8]) -> Option<(i64, usize)> {
         let [separator, b'0'..=b'9', ..] = self.rest else { return None };
         separators.contains(separator).then(|| self.skip(1))?;
@@ -170,6 +198,12 @@ impl Scanner<'_> {
             (None, 5 | 6) => (first / 10_000, first / 100 % 100, Some(first % 100)),
             _ => return None,
         };
+        self.set_clock(hours, minutes, seconds)
+    }
+
+    /// Reads the fraction that may follow the seconds.
+    #[inline]
+    fn set_clock(&mut self, hours: i64, minutes: i64, seconds: Option<i64>) -> Option<()> {
         let nanos = match seconds.and_then(|_| self.part(b".,:")) {
             Some((fraction, digits @ ..=9)) => fraction * 10i64.pow(9 - digits as u32),
             Some((fraction, digits)) => fraction / 10i64.checked_pow(digits as u32 - 9)?,
@@ -230,6 +264,7 @@ impl Scanner<'_> {
         Some(())
     }
 
+    #[inline]
     fn day(&self) -> Option<Day> {
         let known = match (self.month, &self.numbers[..self.count]) {
             (None, &[(y, 4), (m, ..=2), (d, ..=2)]) => date(y, m, d),
@@ -243,54 +278,6 @@ impl Scanner<'_> {
         };
         known.map(Day::Known)
     }
-}
-
-const WEEKDAYS: [&str; 8] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday", "weds"];
-
-/// In English, German, French, Spanish, Italian, Dutch or Portuguese, in full or cut short.
-fn month(word: &str) -> Option<u16> {
-    const MONTHS: [&str; 12] = [
-        "january januar jänner janvier enero gennaio januari janeiro",
-        "february februar février febrero febbraio februari fevereiro",
-        "march märz mrz mars marzo maart mrt março",
-        "april avril abril aprile",
-        "may mai mayo maggio mei maio",
-        "june juni juin junio giugno junho",
-        "july juli juillet julio luglio julho",
-        "august août agosto augustus",
-        "september septembre septiembre settembre setembro",
-        "october oktober octobre octubre ottobre outubro",
-        "november novembre noviembre novembro",
-        "december dezember décembre diciembre dicembre dezembro",
-    ];
-    let in_english = MONTHS.iter().position(|names| names.starts_with(word));
-    let in_any = || MONTHS.iter().position(|names| names.split(' ').any(|name| name.starts_with(word)));
-    in_english.or_else(in_any).filter(|_| word.len() >= 3).map(|index| index as u16 + 1)
-}
-
-fn named_zone(word: &str) -> Option<Zone> {
-    let hours = match word {
-        "z" | "utc" | "gmt" | "wet" => 0,
-        "cet" | "mez" | "west" => 1,
-        "cest" | "mesz" | "eet" => 2,
-        "eest" | "msk" => 3,
-        "awst" | "hkt" | "sgt" => 8,
-        "jst" | "kst" => 9,
-        "aest" => 10,
-        "aedt" => 11,
-        "nzst" => 12,
-        "nzdt" => 13,
-        "edt" => -4,
-        "est" | "cdt" => -5,
-        "mdt" => -6,
-        "mst" | "pdt" => -7,
-        "pst" | "akdt" => -8,
-        "akst" => -9,
-        "hst" => -10,
-        "ast" | "adt" | "bst" | "cst" | "ist" => return Some(Zone::Unclear),
-        _ => return None,
-    };
-    Some(Zone::Offset(hours * 3600))
 }
 
 #[cfg(test)]

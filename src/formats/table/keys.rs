@@ -9,6 +9,8 @@ use super::survey::Survey;
 
 /// The share of clashing rows that keys must tell apart. A few true repeats are usual.
 const MOST: f64 = 0.9;
+/// Fewer reversals than this can be clocks going back or a late row.
+const FEW: usize = 10;
 /// Bounds the search in a table with very many text columns.
 const MOST_CANDIDATES: usize = 32;
 
@@ -19,6 +21,8 @@ pub struct KeyFinder<'a> {
     pub head: &'a [Row],
     /// Those and the survey's.
     pub sample: &'a [&'a Row],
+    /// Most rows are yet to come, so headers must be taken at their word.
+    pub is_live: bool,
 }
 
 impl KeyFinder<'_> {
@@ -26,40 +30,46 @@ impl KeyFinder<'_> {
     pub fn find(&self, free: &[usize], value: Option<usize>) -> Vec<usize> {
         let is_candidate = |&index: &usize| {
             let column = &self.columns[index];
-            let is_named = column.words.names_sensor() || column.words.names_owner();
-            let is_label = if column.is_numeric() { is_named && column.is_whole } else { !column.is_empty() };
+            let is_label =
+                if column.is_numeric() { column.names_something() && column.is_whole } else { !column.is_empty() };
             is_label && Some(index) != value && !column.words.names_remark()
         };
         let mut candidates: Vec<usize> = free.iter().copied().filter(is_candidate).take(MOST_CANDIDATES).collect();
         candidates.sort_by_key(|&c| (!self.columns[c].words.names_sensor(), !self.columns[c].words.names_owner()));
         let measured =
             value.or_else(|| free.iter().copied().find(|c| self.columns[*c].is_numeric() && !candidates.contains(c)));
-        if measured.is_none() {
-            return Vec::new();
-        }
+        let Some(measured) = measured else { return Vec::new() };
 
         let mut keys = Vec::new();
         for &index in &candidates {
             let column = &self.columns[index];
+            let is_interleaved = || self.repeats(index) && self.alternates(index);
             let is_key = match (value, column.is_numeric()) {
+                _ if !column.names_something() => false,
+                (_, false) if self.is_live => true,
                 (Some(_), false) if column.words.names_sensor() => true,
                 (Some(_), _) if column.words.names_owner() => self.repeats(index) && column.distinct > 1,
-                (_, true) => column.words.names_identifier() && self.repeats(index) && self.alternates(index),
-                (_, false) => {
-                    self.repeats(index)
-                        && self.alternates(index)
-                        && (column.words.names_sensor()
-                            || column.words.names_owner()
-                            || measured.is_some_and(|measured| self.untangles(index, measured)))
-                }
+                (_, true) => column.words.names_identifier() && is_interleaved(),
+                (_, false) => is_interleaved(),
             };
             // A second name for the same thing adds nothing.
             if is_key && (keys.is_empty() || self.groups(&[&keys[..], &[index]].concat()) > self.groups(&keys)) {
                 keys.push(index);
             }
         }
-        candidates.retain(|&index| self.repeats(index));
+        // With very many sensors, a sample may hold no name twice.
+        let is_crowded = 2 * self.survey.ties.count >= self.survey.rows;
+        let may_be_names = |column: &Column| !column.is_numeric() && column.names_something();
+        candidates.retain(|&index| self.repeats(index) || is_crowded && may_be_names(&self.columns[index]));
+        candidates.sort_by_key(|&index| !self.repeats(index));
         keys.extend(self.for_clashes(&keys, &candidates));
+        if keys.is_empty() {
+            let is_filled = |column: &Column| column.texts == self.sample.len();
+            let fits = |&index: &usize| {
+                is_filled(&self.columns[index]) && self.alternates(index) && self.untangles(index, measured)
+            };
+            keys.extend(candidates.into_iter().find(fits));
+        }
         keys.sort_unstable();
         keys
     }
@@ -85,8 +95,8 @@ impl KeyFinder<'_> {
             }
             // A column that changes all the time would explain a rare reversal by chance.
             let by_chance = std::ptr::eq(pairs, reversals)
-                && pairs.count < 10
-                && added.iter().any(|&column| self.alternates(column) && self.head.len() > 40);
+                && pairs.count < FEW as u64
+                && added.iter().any(|&column| self.alternates(column) && self.head.len() > 4 * FEW);
             if open.len() <= allowed && !by_chance {
                 more.append(&mut added);
             }
@@ -99,11 +109,10 @@ impl KeyFinder<'_> {
         self.sample.iter().map(key).collect::<HashSet<_>>().len()
     }
 
-    /// Names come again, where free text and serial numbers do not. With very many sensors, a sample may not show it.
+    /// Names come again, where free text and serial numbers do not.
     fn repeats(&self, column: usize) -> bool {
-        let (column, is_sampled) = (&self.columns[column], self.survey.rows > self.sample.len() as u64);
-        let is_crowded = is_sampled && 2 * self.survey.ties.count > self.survey.rows;
-        column.distinct < column.numbers + column.texts && 4 * column.distinct <= 3 * self.sample.len() || is_crowded
+        let column = &self.columns[column];
+        8 * column.distinct <= 7 * (column.numbers + column.texts)
     }
 
     fn alternates(&self, column: usize) -> bool {

@@ -1,5 +1,7 @@
 //! The part that each column plays.
 
+use std::collections::HashSet;
+
 use super::cell::DecimalMark;
 use super::column::Column;
 use super::date::Written;
@@ -48,13 +50,20 @@ impl Layout {
         let later = survey.sample.iter().filter(|row| row.line > head[head.len() - 1].line);
         let sample: Vec<&Row> = head.iter().chain(later).collect();
         let columns: Vec<Column> = header.iter().enumerate().map(|(i, name)| Column::judge(name, i, &sample)).collect();
-        let finder = KeyFinder { columns: &columns, survey, head: &shape.head, sample: &sample };
+        let finder =
+            KeyFinder { columns: &columns, survey, head: &shape.head, sample: &sample, is_live: source.is_live() };
         let mut roles = Roles::new(header, &columns, timeline);
 
         let chosen = options.columns.iter().map(|name| column_named(header, name)).collect::<Result<Vec<_>, _>>()?;
-        roles.find_keys(&finder, &chosen, options);
-        let values = roles.values(&chosen, &shape.head, source.is_live(), options);
+        if timeline.others.is_empty() {
+            roles.find_keys(&finder, &chosen, options);
+        }
+        let values = roles.values(&chosen, &finder, options);
         roles.report(source, &values)?;
+        if roles.keys.is_empty() && timeline.others.is_empty() && 3 * survey.ties.count > survey.rows {
+            source
+                .note("many rows share their time; if a column tells their sensors apart, name it in --columns".into());
+        }
 
         let of_table = Column::shown_mark(values.iter().map(|&index| &columns[index]));
         let delays: Option<Vec<i64>> = values.iter().map(|&index| time_of_day(&header[index])).collect();
@@ -91,8 +100,10 @@ struct Roles<'a> {
 impl<'a> Roles<'a> {
     fn new(header: &'a [String], columns: &'a [Column], timeline: &Timeline) -> Self {
         let is_flux = header.iter().any(|name| name == "_time");
+        let times: HashSet<usize> =
+            timeline.columns().chain(timeline.others.iter().map(Timeline::first_column)).collect();
         let (mut free, mut skipped) = (Vec::new(), Vec::new());
-        for index in (0..header.len()).filter(|&index| timeline.columns().all(|column| column != index)) {
+        for index in (0..header.len()).filter(|index| !times.contains(index)) {
             match &*header[index] {
                 name if is_flux && FLUX_COLUMNS.contains(&name) => {}
                 _ if timeline.echoes.contains(&index) => skipped.push(("another time", index)),
@@ -145,9 +156,8 @@ impl<'a> Roles<'a> {
         self.keys = finder.find(&free, self.value);
     }
 
-    fn values(&mut self, chosen: &[usize], head: &[Row], is_live: bool, options: &Options) -> Vec<usize> {
-        let is_chosen: std::collections::HashSet<usize> =
-            chosen.iter().copied().filter(|index| !self.keys.contains(index)).collect();
+    fn values(&mut self, chosen: &[usize], finder: &KeyFinder, options: &Options) -> Vec<usize> {
+        let is_chosen: HashSet<usize> = chosen.iter().copied().filter(|index| !self.keys.contains(index)).collect();
         let mut values = Vec::new();
         for &index in self.free.iter().filter(|index| !self.keys.contains(index)) {
             let (name, column) = (&self.header[index], &self.columns[index]);
@@ -160,12 +170,13 @@ impl<'a> Roles<'a> {
                 Some(value) if value == index => None,
                 _ if column.is_empty() && name.is_empty() => continue,
                 _ if column.is_empty() => {
-                    (!is_live || self.value.is_some() && !self.keys.is_empty()).then_some("empty")
+                    let may_fill = finder.is_live || finder.survey.constant.binary_search(&index).is_err();
+                    (!may_fill || self.value.is_some() && !self.keys.is_empty()).then_some("empty")
                 }
                 _ if !column.is_numeric() => Some("not numbers"),
                 _ if column.words.names_index()
                     && column.is_whole
-                    && counts_rows(head, index)
+                    && counts_rows(finder.head, index)
                     && self.free.len() > 1 =>
                 {
                     Some("a count of rows")

@@ -8,10 +8,12 @@ mod cell;
 mod clock;
 mod column;
 mod date;
+mod date_words;
 mod intervals;
 mod keys;
 mod layout;
 mod order;
+mod pattern;
 mod points;
 mod rows;
 mod shape;
@@ -19,6 +21,7 @@ mod sort;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod time_columns;
 mod timeline;
 mod words;
 
@@ -78,8 +81,9 @@ impl Table {
         options.likely_date_order = timeline.open_date_order(&shape).or(options.likely_date_order);
         options.first_row_number += timeline.next_row_number().map_or(0, |_| survey.rows as i64);
 
-        let needs_sorting =
-            !source.is_live() && (!survey.in_order || layout.values.iter().any(|column| column.delay > 0));
+        let has_several_times_a_row =
+            !timeline.others.is_empty() || layout.values.iter().any(|column| column.delay > 0);
+        let needs_sorting = !source.is_live() && (!survey.in_order || has_several_times_a_row);
         let joins_rows = !layout.keys.is_empty() && !source.is_live();
         let is_timed = !source.is_live() || timeline.next_row_number().is_none();
         shape.header = survey.header;
@@ -176,7 +180,7 @@ fn column_named(header: &[String], name: &str) -> Result<usize, Error> {
     let exact = header.iter().position(|header| header == name);
     exact.or_else(|| header.iter().position(|header| header.eq_ignore_ascii_case(name))).or_else(by_number).ok_or_else(
         || {
-            let hint = Some(suggestion(name, header.iter().map(String::as_str))).filter(|hint| !hint.is_empty());
+            let hint = suggestion(name, header.iter().map(String::as_str));
             let hint =
                 hint.unwrap_or_else(|| format!("; there are {}", listed((0..header.len()).map(|i| label(header, i)))));
             Error::Malformed(format!("there is no column {}{hint}", Quoted(name)))

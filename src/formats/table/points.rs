@@ -106,20 +106,24 @@ impl Points {
             return Ok(false);
         }
         let (line, width) = (self.row.line, self.body.header.len());
-        let time = match check_row(&self.row, &mut self.timeline, width)? {
-            Ok(time) => time,
-            Err(fault) => {
-                fault.inspect(|fault| self.bad_rows.add(line, || fault.explain(&self.row, &self.timeline, width)));
-                return Ok(true);
-            }
-        };
+        if let Err(fault) = check_row(&self.row, &mut self.timeline, width)? {
+            fault.inspect(|fault| self.bad_rows.add(line, || fault.explain(&self.row, &self.timeline, width)));
+            return Ok(true);
+        }
         let first = self.first_sensor().map_err(|cause| Error::Line { line, cause })?;
-        for (i, (column, bad_cells)) in self.layout.values.iter().zip(&mut self.bad_cells).enumerate() {
+        let present = self.layout.values.iter().take_while(|column| column.index < self.row.width());
+        for (i, (column, bad_cells)) in present.zip(&mut self.bad_cells).enumerate() {
             let index = first as usize + i.min(self.sensors_per_key - 1);
             let (sensor, text) = (&mut self.sensors[index], self.row.cell(column.index));
             if !sensor.is_wanted || column.is_blank && text.is_empty() {
                 continue;
             }
+            let Some(time) = self.timeline.time_of(column.index) else {
+                if !cell::is_missing(text) {
+                    bad_cells.add(line, || format!("{} has no time", Quoted(&sensor.name)));
+                }
+                continue;
+            };
             let value = sensor.read(text, column, line, &mut self.conversions).unwrap_or_else(|| {
                 if !cell::is_missing(text) {
                     let unit = sensor

@@ -10,6 +10,8 @@ use crate::formats::file::Text;
 
 /// A row of a million columns fits.
 const MAX_ROW_BYTES: usize = 32 << 20;
+/// Each row of each table in a file gets a cell for all of these.
+const MAX_JOINED_COLUMNS: usize = 2000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Row {
@@ -19,20 +21,24 @@ pub struct Row {
 
 impl Row {
     /// Without padding, or the quotes that padding hid from the CSV reader. Empty past the end of the row.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, column: usize) -> &str {
-        match self.record.get(column).unwrap_or_default() {
-            plain if matches!(plain.as_bytes(), [b'-'..=b'9', .., b'0'..=b'9']) => plain,
-            padded => {
-                let cell = padded.trim();
-                let quoted = cell.strip_prefix('=').unwrap_or(cell).strip_prefix('"');
-                quoted.and_then(|rest| rest.strip_suffix('"')).map_or(cell, str::trim)
-            }
+        let cell = self.record.get(column).unwrap_or_default();
+        let is_plain = |byte: &u8| matches!(byte, b'#'..=b'~') && *byte != b'=';
+        if cell.as_bytes().first().is_none_or(is_plain) && cell.as_bytes().last().is_none_or(is_plain) {
+            return cell;
         }
+        unpadded(cell)
     }
 
+    #[inline]
     pub fn width(&self) -> usize {
         self.record.len()
+    }
+
+    /// Its cells run together.
+    pub fn text(&self) -> &str {
+        self.record.as_slice()
     }
 
     pub fn cells(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator {
@@ -40,12 +46,23 @@ impl Row {
     }
 
     pub fn is_comment(&self) -> bool {
-        // A spreadsheet's errors, such as `#DIV/0!` and `#N/A`, are values.
         let first = self.cell(0);
-        first.starts_with("//")
-            || first.starts_with("```")
-            || first.starts_with('#') && !first.ends_with(['!', '?']) && first != "#N/A"
+        match first.strip_prefix('#') {
+            // `#2` is a name, and `#DIV/0!` and `#N/A` are a spreadsheet's errors.
+            Some(rest) => {
+                !(rest.starts_with(|c: char| c.is_ascii_digit())
+                    || rest.ends_with(['!', '?']) && !rest.contains(' ')
+                    || rest == "N/A")
+            }
+            None => first.starts_with("//") || first.starts_with("```"),
+        }
     }
+}
+
+fn unpadded(cell: &str) -> &str {
+    let cell = cell.trim();
+    let quoted = cell.strip_prefix('=').unwrap_or(cell).strip_prefix('"');
+    quoted.and_then(|rest| rest.strip_suffix('"')).map_or(cell, str::trim)
 }
 
 /// The rows that are not blank.
@@ -155,7 +172,7 @@ impl Body {
                 continue;
             }
             if self.is_header(row) {
-                self.start_table(row);
+                self.start_table(row)?;
                 continue;
             }
             if !self.places.is_empty() && !row.is_comment() {
@@ -173,17 +190,22 @@ impl Body {
             && row.cells().any(|cell| cell == name)
     }
 
-    fn start_table(&mut self, row: &Row) {
+    fn start_table(&mut self, row: &Row) -> Result<(), Error> {
         self.places.clear();
         let names: IndexSet<&str> = row.cells().collect();
+        let is_same = row.width() <= self.header.len() && row.cells().zip(&self.header).all(|(new, old)| new == old);
         // Repeated names cannot be matched, so such a header is taken for the first one again.
-        if names.len() == row.width() && !row.cells().zip(&self.header).all(|(new, old)| new == old)
-            || row.width() > self.header.len()
-        {
-            let known: IndexSet<&str> = self.header.iter().map(String::as_str).collect();
-            let new: Vec<String> = names.difference(&known).map(|&name| name.to_owned()).collect();
-            self.header.extend(new);
-            self.places.extend(self.header.iter().map(|name| names.get_index_of(name.as_str())));
+        if is_same || names.len() < row.width() {
+            return Ok(());
         }
+        let known: IndexSet<&str> = self.header.iter().map(String::as_str).collect();
+        let new: Vec<String> = names.difference(&known).map(|&name| name.to_owned()).collect();
+        self.header.extend(new);
+        if self.header.len() > MAX_JOINED_COLUMNS {
+            let cause = format!("the tables in one file may have {MAX_JOINED_COLUMNS} different columns at most");
+            return Err(Error::Line { line: row.line, cause });
+        }
+        self.places.extend(self.header.iter().map(|name| names.get_index_of(name.as_str())));
+        Ok(())
     }
 }

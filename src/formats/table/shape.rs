@@ -1,11 +1,10 @@
 //! Finds the table in a file: its separator, its header, and where its data starts.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::cell::{self, Kind};
+use super::pattern::Pattern;
 use super::rows::{Body, Row, Rows};
-use super::words::{self, Words};
 use crate::formats::Error;
 use crate::formats::file::{Source, Text};
 
@@ -54,12 +53,10 @@ impl Shape {
             let cause = if above.len() > 1 { "no row holds a number" } else { "there are no rows of data" };
             Error::Malformed(cause.into())
         })?;
-        let is_data = |i: usize| pattern.fits(&above[i], &kinds[i]);
-        let first = (0..above.len()).find(|&i| is_data(i)).expect("a pattern fits the row that it came from");
-        let header_index = (0..first).filter_map(|i| Some((pattern.header_rank(&above[i], &kinds[i])?, i))).max();
-        let header_index = header_index.map(|(_, i)| i);
-        let is_data: Vec<bool> = (first..above.len()).map(is_data).collect();
-        let head: Vec<Row> = above.drain(first..).zip(is_data).filter_map(|(row, keep)| keep.then_some(row)).collect();
+        let is_data = pattern.select(&above, &kinds);
+        let (header_index, first) = pattern.start(&above, &kinds, &is_data);
+        let head: Vec<Row> =
+            above.drain(first..).zip(&is_data[first..]).filter_map(|(row, keep)| keep.then_some(row)).collect();
 
         let mut header = match header_index {
             Some(i) => names(&above[i], i.checked_sub(1).map(|group| &above[group])),
@@ -109,71 +106,6 @@ fn delimiter(source: &Source) -> Result<u8, Error> {
     let lines = head(source, b'\t')?;
     let values = lines.iter().filter(|line| cell::kind(line.cell(0)) == Kind::Number).count();
     Ok(if 2 * values < lines.len() && score(b' ') > 0 { b' ' } else { b',' })
-}
-
-/// What most rows of data look like.
-struct Pattern {
-    /// The first column of times, or else of numbers.
-    anchor: usize,
-    kind: Kind,
-    width: usize,
-}
-
-impl Pattern {
-    fn commonest(rows: &[Row], kinds: &[Vec<Kind>]) -> Option<Self> {
-        let mut weights = BTreeMap::new();
-        for (_, kinds) in rows.iter().zip(kinds).filter(|(row, _)| !row.is_comment()) {
-            let first = |wanted| kinds.iter().position(|&kind| kind == wanted);
-            if let Some(anchor) = first(Kind::Time).or(first(Kind::Number)) {
-                let values = kinds.iter().filter(|kind| matches!(kind, Kind::Number | Kind::Time)).count();
-                *weights.entry((kinds[anchor] == Kind::Time, Reverse(anchor), kinds.len())).or_insert(0) += values;
-            }
-        }
-        let ((timed, Reverse(anchor), width), _) = weights.into_iter().max_by_key(|&(_, weight)| weight)?;
-        Some(Self { anchor, kind: if timed { Kind::Time } else { Kind::Number }, width })
-    }
-
-    fn fits(&self, row: &Row, kinds: &[Kind]) -> bool {
-        let count = |wanted| kinds.iter().filter(|&&kind| kind == wanted).count();
-        let (filled, numbers) = (kinds.len() - count(Kind::Missing), count(Kind::Number));
-        let fits = match kinds.get(self.anchor) {
-            // `Exported,2026-01-31` above the table is no row of it.
-            Some(&kind) if kind == self.kind && self.anchor > 0 => {
-                kinds.len() >= self.width && (numbers > 0 || filled > 2 || self.width == 2)
-            }
-            Some(&kind) if kind == self.kind => kinds.len() > 1 || self.width == 1,
-            // Without times, a row can start with a gap.
-            Some(Kind::Missing) if self.kind == Kind::Number => {
-                count(Kind::Text) == 0 && !row.cell(self.anchor).starts_with('-') && !is_numbered_header(row)
-            }
-            _ => false,
-        };
-        fits && !row.is_comment()
-    }
-
-    /// How well a row above the data would do as its header. Of equals, the last is taken.
-    fn header_rank(&self, row: &Row, kinds: &[Kind]) -> Option<impl Ord + use<>> {
-        let names: Vec<&str> = row.cells().filter(|cell| !cell.is_empty()).collect();
-        let units = names.iter().filter(|name| words::is_unit(name)).count();
-        let is_remark = row.is_comment() && row.cell(0) != "#";
-        let distinct = names.iter().collect::<HashSet<_>>().len();
-        let is_full = 2 * names.len() > self.width || row.width() >= self.width && names.len() > 1;
-        let names_time = Words::of(row.cell(self.anchor)).mentions_time();
-        let is_possible = kinds.get(self.anchor) != Some(&Kind::Time) && (is_full || !is_remark);
-        is_possible.then_some((
-            is_full,
-            !is_remark,
-            3 * distinct > self.width,
-            names_time,
-            2 * units < names.len(),
-            distinct,
-        ))
-    }
-}
-
-/// `,0,1,2`, as a data frame without names is saved.
-fn is_numbered_header(row: &Row) -> bool {
-    row.width() > 1 && row.cells().skip(1).enumerate().all(|(i, cell)| cell.parse() == Ok(i))
 }
 
 /// Repeated names are told apart by the row of group names above them, or else by a count.

@@ -28,6 +28,8 @@ pub struct Survey {
     pub ties: Pairs,
     /// Neighbouring rows between which the time runs against its usual direction.
     pub reversals: Pairs,
+    /// The columns that hold the same in every row, in order.
+    pub constant: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -89,7 +91,7 @@ impl Survey {
             let pairs = match previous_time.replace(time).map(|previous| time.cmp(&previous)) {
                 Some(Ordering::Less) => Some(&mut back),
                 Some(Ordering::Greater) => Some(&mut forward),
-                Some(Ordering::Equal) if !row.cells().eq(previous.cells()) => Some(&mut ties),
+                Some(Ordering::Equal) if row.text() != previous.text() => Some(&mut ties),
                 _ => None,
             };
             if let Some(pairs) = pairs {
@@ -106,7 +108,15 @@ impl Survey {
         }
         let in_order = back.count == 0;
         let reversals = if back.count <= forward.count { back } else { forward };
-        Ok(Self { header: body.header, rows, in_order, sample: sampler.finish(), ties, reversals })
+        Ok(Self {
+            header: body.header,
+            rows,
+            in_order,
+            constant: std::mem::take(&mut sampler.constant),
+            sample: sampler.finish(),
+            ties,
+            reversals,
+        })
     }
 }
 
@@ -141,10 +151,10 @@ impl<'a> Sampler<'a> {
         self.rows += 1;
 
         self.constant.extend(std::mem::replace(&mut self.width, width)..width);
-        let before = self.constant.len();
-        self.constant.retain(|&column| row.cell(column) == self.first.cell(column));
-        if self.constant.len() < before && self.changes.len() < self.capacity {
-            self.changes.push(row.clone());
+        let is_same = |&column: &usize| column >= row.width() || row.cell(column) == self.first.cell(column);
+        if !self.constant.iter().take_while(|&&column| column < row.width()).all(is_same) {
+            self.constant.retain(is_same);
+            self.changes.extend((self.changes.len() < self.capacity).then(|| row.clone()));
         }
     }
 

@@ -33,6 +33,8 @@ fn what_stands_around_a_table_is_skipped() {
         ("```csv~time,a,b~", "~```"),
         ("Details,Values,~time,a,b~,l/s,bar~", ""),
         ("TOA5,logger,7~TIMESTAMP,a,b~TS,Deg C,Volts~,Avg,Smp~", ""),
+        ("2026-02-01 10:00,,~time,a,b~", ""),
+        ("site,height,zone,source~north,12,1,mast~when,a,b~", ""),
         ("when,a,b~[UTC],[m],[kg]~", ""),
     ] {
         check(&format!("{above}{rows}{below}"), &CLEAN);
@@ -73,6 +75,8 @@ fn ways_to_give_the_time() {
         check(&format!("{header},a,b~{first},1.5,-20~{second},2.5,30~{third},3.5,40"), &CLEAN);
     }
     check("Time (ms),a~0,1~250,2", &["0 a=1", "0.25 a=2"]);
+    check("year,a~1970,1~1971,2", &["0 a=1", "31536000 a=2"]);
+    check("x,a~1768262400,1~1768262460,2", &["1768262400 a=1", "1768262460 a=2"]);
     check("time,a~23:59:59,1~00:00:01,2", &["86399 a=1", "86401 a=2"]);
     check("response time,T~9,1~3,2", &["0 response time=9 T=1", "1 response time=3 T=2"]);
 }
@@ -103,7 +107,7 @@ fn rows_are_taken_in_time_order_and_ties_in_file_order() {
 #[test]
 fn cells_that_are_not_numbers_are_missing() {
     let read = read("time,a,note,b\r\n1,unavailable,x,1\r\n\r\n2,5,\"y\r\nz\",#DIV/0!\r\n3,about 6,w,3\r\n4,7\r\n");
-    assert_eq!(read.observations, ["1 a=NaN b=1", "2 a=5 b=NaN", "3 a=NaN b=3", "4 a=7 b=NaN"]);
+    assert_eq!(read.observations, ["1 a=NaN b=1", "2 a=5 b=NaN", "3 a=NaN b=3", "4 a=7"]);
     for note in [r#"skipped "note" (not numbers)"#, r#"line 6: "a" is "about 6""#, r##"line 4: "b" is "#DIV/0!""##] {
         assert!(read.notes.contains(note), "{}", read.notes);
     }
@@ -136,7 +140,7 @@ fn headers_that_are_absent_or_repeated() {
     check(",a~0,5~1,6", &["0 a=5", "1 a=6"]);
     check(",Pump,,Fan~time,rpm,amps,rpm~1,2,3,4", &["1 Pump rpm=2 amps=3 Fan rpm=4"]);
     check("time,a,a~1,2,3", &["1 a=2 a (column 3)=3"]);
-    check("time,a~1,2~time,a~2,3~~time,b,a~3,4,5", &["1 a=2 b=NaN", "2 a=3 b=NaN", "3 a=5 b=4"]);
+    check("time,a~1,2~time,a~2,3~~time,b,a~3,4,5", &["1 a=2", "2 a=3", "3 a=5 b=4"]);
 }
 
 #[test]
@@ -157,6 +161,9 @@ fn long_tables() {
         &["1 x/t1=20", "2 y/t1=5", "3 x/t1=21", "4 y/t1=6", "5 x/t1=20"],
     );
     check("time,device,a,b~1,x,1,2~1,y,3,4~2,x,5,6", &["1 x/a=1 x/b=2", "1 y/a=3 y/b=4", "2 x/a=5 x/b=6"]);
+    check("id,time,device,a~1,1,x,5~2,1,y,6", &["1 x/a=5", "1 y/a=6"]);
+    let meter = "time;amount;unit;basis~1;5;kWh;old~1;0,5;m3;~2;6;kWh;old~2;0,6;m3;~3;5;kWh;new~3;0,5;m3;";
+    assert_eq!(nodes(meter), ["kWh", "m3"].repeat(3));
     let flux = "#group,false,false,false,false,true,true,true~,result,table,_time,_value,_field,_measurement,host";
     check(&format!("{flux}~,,0,2026-01-13T00:00:00Z,4,load,cpu,7"), &["1768262400 cpu/7/load=4"]);
 }
@@ -166,6 +173,12 @@ fn text_beside_a_wide_table_names_nothing() {
     check("time,device,a~1,x,1~2,x,2", &["1 a=1", "2 a=2"]);
     check("time,value,label~1,1,ok~2,9,bad~3,1,ok~4,9,bad", &["1 value=1", "2 value=9", "3 value=1", "4 value=9"]);
     check("time,batch name,a~1,p,1~2,p,2~3,p,3~4,q,4", &["1 a=1", "2 a=2", "3 a=3", "4 a=4"]);
+}
+
+#[test]
+fn a_column_of_times_for_each_sensor() {
+    let text = "a time;a;b time;b~1970-01-01 00:00:02;1;1970-01-01 00:00:01;5~;;1970-01-01 00:00:03;6";
+    check(text, &["1 b=5", "2 a=1", "3 b=6"]);
 }
 
 #[test]
@@ -191,7 +204,7 @@ fn flags_and_networks_choose_columns() {
     };
     assert_eq!(with(columns(&["b"]), text).unwrap(), ["5 b=2", "6 b=4"]);
     assert_eq!(with(columns(&["kind", "3"]), text).unwrap(), ["5 x/a=1", "6 x/a=3"]);
-    assert_eq!(with(columns(&["kinds"]), text).unwrap_err(), r#"there is no column "kinds"; did you mean "kind"?"#);
+    assert_eq!(with(columns(&["kinds"]), text).unwrap_err(), r#"there is no column "kinds"; did you mean `kind`?"#);
 
     let network = || Options { network: Some(Arc::new(Declared::new(["flow"], false))), ..Options::default() };
     assert_eq!(with(network(), "time,FLOW,other~1,2,3").unwrap(), ["1 flow=2"]);

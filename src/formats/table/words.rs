@@ -7,9 +7,9 @@ const DATE: &str = "date datum fecha dato";
 const TIME: &str = "time timestamp datetime zeit zeitstempel zeitpunkt uhrzeit tijd tijdstip temps horodatage \
                     horodate tiempo epoch unixtime elapsed";
 /// These also stand for other things, such as temperature.
-const MAYBE_TIME: &str = "t ts clock seconds sec secs millis";
+const MAYBE_TIME: &str = "t ts clock seconds sec secs millis minute minutes hour hours day days";
 const WITH_TIME: &str = "stamp unix utc gmt local rel relative in since start";
-const INDEX: &str = "index idx record row no nr number id entry unnamed 0 scan sample seq";
+const INDEX: &str = "index idx record row no nr number id entry unnamed 0 scan sample seq step";
 const VALUE: &str = "value val reading state wert messwert valeur valor valore waarde";
 const SENSOR: &str = "name tag tagname tagpath sensor entity metric series variable parameter channel point signal \
                       item topic field measurement key";
@@ -120,9 +120,9 @@ fn time_unit(word: &str) -> Option<i64> {
         "us" | "µs" | "microseconds" => 1_000,
         "ms" | "msec" | "millis" | "milliseconds" => 1_000_000,
         "s" | "sec" | "secs" | "seconds" => SECOND,
-        "min" | "minutes" => 60 * SECOND,
-        "h" | "hr" | "hours" => HOUR,
-        "d" | "days" => 24 * HOUR,
+        "min" | "minute" | "minutes" => 60 * SECOND,
+        "h" | "hr" | "hour" | "hours" => HOUR,
+        "d" | "day" | "days" => 24 * HOUR,
         _ => return None,
     })
 }

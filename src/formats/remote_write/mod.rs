@@ -2,14 +2,16 @@
 //!
 //! A series is the sensor `instance/metric{label="value",…}`. Samples with the same time make one observation.
 
-use std::borrow::Cow;
+mod name;
 
 use foldhash::HashMap;
+use name::spell_name;
 
 use super::Error;
 use super::error::Quoted;
-use super::limits::{Budget, MAX_NAME_BYTES, check_name};
+use super::limits::Budget;
 use super::protobuf::wire::{Fields, Value, invalid};
+use crate::network::MAX_NAME_BYTES;
 use crate::observation::{Batch, NameId, Naming, Time};
 
 /// The NaN that says that a series has ended.
@@ -68,7 +70,7 @@ pub fn parse(body: &[u8], version: Version, max_bytes: usize) -> Result<Write, E
     let mut fields = Fields(&message);
     while let Some((number, value)) = if version == Version::V2 { fields.next()? } else { None } {
         if number == V2_SYMBOLS {
-            reader.symbols.push(value.text()?);
+            reader.symbols.push(value.message()?.0);
             check_count(reader.symbols.len(), "symbols")?;
         }
     }
@@ -108,12 +110,12 @@ struct Sample {
 #[derive(Default)]
 struct Reader<'a> {
     batch: Batch,
-    symbols: Vec<&'a str>,
+    symbols: Vec<&'a [u8]>,
     samples: Vec<Sample>,
     ignored: usize,
     /// The current series's labels: a key, its value, the next key, and so on.
-    words: Vec<&'a str>,
-    name: String,
+    words: Vec<&'a [u8]>,
+    name: Vec<u8>,
 }
 
 impl<'a> Reader<'a> {
@@ -142,19 +144,18 @@ impl<'a> Reader<'a> {
                 _ => {}
             }
         }
-        match self.spell_name() {
+        match spell_name(&mut self.words, &mut self.name) {
             Err(reason) => self.batch.reject(None, reason),
-            Ok(metric) if metric.ends_with("_bucket") => self.ignored += self.samples.len() - first,
-            Ok(metric) => {
-                self.batch.add_name(&self.name);
-                if matches!(metric_type, COUNTER | GAUGE)
-                    && (metric_type == COUNTER) != Naming::is_counter_metric(metric)
-                {
-                    self.batch.mark_counter(metric_type == COUNTER);
+            Ok((metric, _)) if metric.ends_with("_bucket") => self.ignored += self.samples.len() - first,
+            Ok((metric, name)) => {
+                self.batch.add_name(name);
+                let is_counter = metric_type == COUNTER;
+                if matches!(metric_type, COUNTER | GAUGE) && is_counter != Naming::is_counter_metric(metric) {
+                    self.batch.mark_counter(is_counter);
                 }
                 if let Some(millis) = bad_time {
                     let reason = format!("{} has the time {millis}, must be milliseconds since 1970", Quoted(metric));
-                    self.batch.reject(Some(&self.name), reason);
+                    self.batch.reject(Some(name), reason);
                 }
                 return Ok(());
             }
@@ -163,11 +164,12 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    #[inline]
     fn label(&mut self, mut fields: Fields<'a>) -> Result<(), Error> {
-        let mut pair = ["", ""];
+        let mut pair: [&[u8]; 2] = [&[], &[]];
         while let Some((number, value)) = fields.next()? {
             if let 1 | 2 = number {
-                pair[number as usize - 1] = value.text()?;
+                pair[number as usize - 1] = value.message()?.0;
             }
         }
         pair.into_iter().try_for_each(|word| self.add_word(word))
@@ -188,44 +190,12 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn add_word(&mut self, word: &'a str) -> Result<(), Error> {
+    fn add_word(&mut self, word: &'a [u8]) -> Result<(), Error> {
         if self.words.len() == 2 * MAX_LABELS {
             return Err(Error::Malformed(format!("a series may have {MAX_LABELS} labels at most")));
         }
         self.words.push(word);
         Ok(())
-    }
-
-    /// Leaves the series's name in `self.name`, and returns its metric.
-    fn spell_name(&mut self) -> Result<&'a str, String> {
-        let (labels, []) = self.words.as_chunks_mut::<2>() else { return Err("a label has no value".into()) };
-        let value_of = |wanted| labels.iter().find(|[key, _]| *key == wanted).map_or("", |[_, value]| *value);
-        let (metric, instance) = (value_of("__name__"), value_of("instance"));
-        if metric.is_empty() {
-            return Err("a series has no __name__ label".into());
-        }
-        // Before anything is compared or copied: one long symbol can stand in every label.
-        check_name(metric, labels.as_flattened().iter().map(|word| word.len()).sum::<usize>() - metric.len())?;
-        labels.sort_unstable_by_key(|[key, _]| *key);
-
-        let name = &mut self.name;
-        name.clear();
-        if !instance.is_empty() {
-            name.extend([&*escape(instance, *b"{{"), "/"]);
-        }
-        name.push_str(&escape(metric, *b"{/"));
-        let mut joint = '{';
-        // To Prometheus, an empty label is no label.
-        for [key, value] in
-            labels.iter().filter(|[key, value]| !matches!(*key, "__name__" | "instance") && !value.is_empty())
-        {
-            name.push(std::mem::replace(&mut joint, ','));
-            name.extend([&*escape(key, *b"=="), "=\"", &*escape(value, *b"\"\""), "\""]);
-        }
-        if joint == ',' {
-            name.push('}');
-        }
-        check_name(name, 0).map(|()| metric)
     }
 
     /// Order holds only within a series, and the detector wants it across them.
@@ -273,16 +243,6 @@ fn ended(batch: &Batch, samples: &[Sample]) -> Vec<NameId> {
     let mut ended: Vec<_> = ended.into_values().collect();
     ended.sort_unstable_by_key(|name| name.0);
     ended
-}
-
-/// Puts a backslash before each backslash and special character.
-#[inline]
-fn escape(text: &str, special: [u8; 2]) -> Cow<'_, str> {
-    let is_special = |byte: u8| (byte == b'\\') | (byte == special[0]) | (byte == special[1]);
-    if !text.bytes().fold(false, |any, byte| any | is_special(byte)) {
-        return Cow::Borrowed(text);
-    }
-    text.chars().flat_map(|c| u8::try_from(c).is_ok_and(is_special).then_some('\\').into_iter().chain([c])).collect()
 }
 
 #[cfg(test)]

@@ -1,11 +1,48 @@
-//! A sensor that learns what is normal from its own readings.
+//! A sensor that learns what is normal from its own readings, in constant time and memory.
+//!
+//! A reading loses its lone spikes (`despike`) and its units (`frame`). Some twenty statistics (`scan`) then each
+//! compare it with the past, and each has a bar learned from its own history (`gauge`). The one nearest its bar gives
+//! the evidence (`odds`). Only when that matters does the sensor work out what changed and when (`account`), and
+//! from then on it watches for the return (`recovery`).
+
+mod account;
+mod baseline;
+mod despike;
+mod envelope;
+mod frame;
+mod gauge;
+mod odds;
+mod recovery;
+mod scale;
+mod scan;
 
 use serde::{Deserialize, Serialize};
 
+use self::account::Account;
+use self::despike::{Clean, Despiker};
+use self::envelope::Envelope;
+use self::odds::{CERTAIN, Odds};
+use self::recovery::Recovery;
+use self::scan::{LEARNING, Scan};
 use crate::observation::Time;
 
-const LEARNING: u32 = 24;
-const CLIP: f64 = 4.0;
+/// Readings after a change until the finest scales know the new normal.
+const SETTLING: u64 = 16;
+/// Surprise below this share of the bar is not worth explaining.
+const WORTH_EXPLAINING: f32 = 0.7;
+/// Each change is a strike, and strikes fade over `HABIT_MEMORY` readings. Past this many, changes are the stream's
+/// habit: the last is still an alarm, but is learned in full.
+const HABIT: f32 = 3.0;
+const HABIT_MEMORY: f32 = 1000.0;
+/// A change that comes back is more like a habit, and one that does so within `BRIEF` readings more still.
+const RETURN_STRIKES: f32 = 0.3;
+const BRIEF_STRIKES: f32 = 1.5;
+const BRIEF: u32 = 16;
+/// In its first readings a sensor starts again after a step of this many quanta, which is a placeholder giving way.
+const FALSE_START: f32 = 100.0;
+const FALSE_START_READINGS: u32 = 100;
+/// It always starts again if the noise has grown or shrunk by this factor, as its frame no longer fits.
+const OUTGROWN: f32 = 100000.0;
 
 /// Which way a change must go to count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,7 +72,7 @@ pub enum ChangeKind {
     Stuck,
 }
 
-/// What moved, from what to what, and since when.
+/// What moved, from what to what, and since when. For a spread these are standard deviations, and otherwise levels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Change {
     pub since: Time,
@@ -44,19 +81,31 @@ pub struct Change {
     pub after: f64,
 }
 
+/// The sensor's departure from the normal that it knew.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Away {
+    /// For the normal before the latest change, and for that before the first.
+    recoveries: [Option<Recovery>; 2],
+    /// The range that it knew, and the origin of that. `None` if the change was learned as a habit.
+    home: Option<(Envelope, f64)>,
+    /// An alarm knows of it. Otherwise the changes were not of the kind that is watched for.
+    is_announced: bool,
+    /// The first change too small to announce. Later ones may add to it.
+    displaced: Option<Change>,
+}
+
 /// Turns readings into log-likelihood ratios, with no model given.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[repr(C)]
 pub struct Learned {
+    away: Option<Box<Away>>,
+    returned: Option<Time>,
     watch: Watch,
-    count: u32,
-    mean: f64,
-    variance: f64,
-    /// Cumulative sums for a rise and a fall, and when each left zero.
-    sums: [(f64, Time); 2],
-    latest: f64,
-    odds: f64,
-    old: Option<(f64, f64)>,
-    back: (u32, Time),
+    odds: Odds,
+    strikes: f32,
+    since_strike: u32,
+    despiker: Despiker,
+    scan: Scan,
 }
 
 impl Learned {
@@ -64,72 +113,190 @@ impl Learned {
         Self { watch, ..Self::default() }
     }
 
-    /// The log-likelihood ratio of `x`, for a prior chance `hazard` of a change at each reading.
+    /// The log-likelihood ratio of a finite reading `x`, for a prior chance `hazard` of a change at each reading.
     pub fn observe(&mut self, time: Time, x: f64, hazard: f64) -> f64 {
-        let x = x.clamp(-1e100, 1e100);
-        self.latest = x;
-        if let Some((low, high)) = self.old {
-            let run = if (low..=high).contains(&x) { self.back.0.saturating_add(1) } else { 0 };
-            self.back = (run, if run == 1 { time } else { self.back.1 });
+        let Some(clean) = self.despiker.push(time, x) else { return 0.0 };
+        self.since_strike = self.since_strike.saturating_add(1);
+        if self.must_start_again(&clean) {
+            self.scan = Scan::default();
+            self.away.iter_mut().for_each(|away| away.home = None);
+            return 0.0;
         }
-        self.count = self.count.saturating_add(1);
-        let sd = self.variance.sqrt().max(1e-100);
-        let mut error = x - self.mean;
-        if self.settled() {
-            let z = (error / sd).clamp(-CLIP, CLIP);
-            error = z * sd;
-            for (sum, z) in self.sums.iter_mut().zip([z, -z]) {
-                *sum = ((sum.0 + z - 1.0).max(0.0), if sum.0 > 0.0 { sum.1 } else { time });
-            }
+        self.scan.push(&clean);
+        let mut surprise = self.scan.surprise.share.abs();
+        if self.away.is_some() && self.is_returning(&clean, surprise) {
+            surprise = 0.0;
         }
-        let weight = 1.0 / f64::from(self.count.min(500));
-        self.mean += weight * error;
-        self.variance = (1.0 - weight) * (self.variance + weight * error * error);
-
-        let up = if self.watch.direction == Direction::Down { 0.0 } else { self.sums[0].0 };
-        let down = if self.watch.direction == Direction::Up { 0.0 } else { self.sums[1].0 };
-        let odds = hazard * (1.5 * up.max(down)).min(60.0).exp();
-        let ratio = odds * (1.0 - hazard) / (self.odds + hazard);
-        self.odds = odds;
-        ratio.ln()
+        if self.watch != Watch::default() {
+            surprise = self.wanted(surprise);
+        }
+        // While it relearns, it has nothing to say against the change.
+        if self.is_announced() && !self.settled() && surprise < WORTH_EXPLAINING {
+            return self.odds.update(0.0, hazard).max(0.0);
+        }
+        self.odds.update(surprise, hazard)
     }
 
     /// While it is learning: readings seen, and readings needed.
     pub fn progress(&self) -> Option<(u32, u32)> {
-        (!self.settled()).then_some((self.count, LEARNING))
+        (self.scan.seen <= LEARNING).then_some((self.scan.seen as u32, LEARNING as u32 + 1))
     }
 
-    /// The band that holds most normal readings.
+    /// The band that should hold nearly all readings now: three standard deviations either way.
     pub fn normal(&self) -> Option<(f64, f64)> {
-        let half = 3.0 * self.variance.sqrt();
-        self.settled().then_some((self.mean - half, self.mean + half))
+        let (level, deviation) = self.progress().is_none().then(|| self.scan.normal())?;
+        Some((level - 3.0 * deviation, level + 3.0 * deviation))
     }
 
-    /// The best account of a change, were there one now.
-    pub fn change(&self) -> Change {
-        let since = self.sums[usize::from(self.sums[1].0 > self.sums[0].0)].1;
-        Change { since, kind: ChangeKind::Level, before: self.mean, after: self.latest }
-    }
-
-    /// An alarm took the change: learn the new level, and watch for the old one to return.
+    /// An alarm has taken the change: says what it was, learns the new normal, and watches for the old one to return.
     pub fn confirm(&mut self) -> Change {
-        let change = self.change();
-        *self = Self { old: self.normal(), ..Self::new(self.watch) };
-        change
+        let mut account = self.account();
+        if let Some(change) = self.drift() {
+            (account.change, account.levels) = (change, [change.before, change.after]);
+        }
+        if let Some(away) = self.away.as_mut().filter(|away| !away.is_announced) {
+            away.recoveries = [None; 2];
+        }
+        let away = self.leave(&account);
+        (away.is_announced, away.displaced) = (true, None);
+        (self.returned, self.odds) = Default::default();
+        account.change
     }
 
     /// Since when the readings have been back at the old normal.
     pub fn returned(&self) -> Option<Time> {
-        (self.old.is_some() && self.back.0 >= 12).then_some(self.back.1)
+        self.returned
     }
 
-    /// Whether it knows a normal to compare readings with.
+    /// Whether it has learned the normal that follows a change.
     pub fn settled(&self) -> bool {
-        self.count >= LEARNING
+        self.since_strike as u64 >= SETTLING
     }
 
     /// The present level is normal.
     pub fn accept(&mut self) {
-        *self = Self::new(self.watch);
+        // After a return it has made a new start already.
+        if self.returned.take().is_none() {
+            self.scan.restart();
+        }
+        (self.away, self.odds) = Default::default();
+    }
+
+    fn account(&self) -> Account {
+        self.scan.account(self.despiker.newest())
+    }
+
+    #[inline]
+    fn is_announced(&self) -> bool {
+        self.away.as_ref().is_some_and(|away| away.is_announced)
+    }
+
+    #[inline]
+    fn must_start_again(&self, clean: &Clean) -> bool {
+        let is_starting = self.scan.seen <= LEARNING && self.despiker.seen() < FALSE_START_READINGS;
+        if !self.scan.frame.has_unit() || !(is_starting || self.scan.seen.is_multiple_of(64)) {
+            return false;
+        }
+        let (quantum, limit) = (self.scan.frame.inner(clean.quantum), if is_starting { FALSE_START } else { OUTGROWN });
+        let has_leapt = (clean.value - clean.previous).abs() > f64::from(FALSE_START) * clean.quantum;
+        quantum < 1.0 / limit || quantum > OUTGROWN || (is_starting && has_leapt)
+    }
+
+    /// Follows the way back, which would otherwise look like a new change.
+    fn is_returning(&mut self, clean: &Clean, surprise: f32) -> bool {
+        let account = (surprise > WORTH_EXPLAINING).then(|| self.account());
+        let Some(away) = &mut self.away else { return false };
+        let (mut is_returning, mut since) = (false, None);
+        for recovery in away.recoveries.iter_mut().flatten() {
+            recovery.push(clean.time, clean.value);
+            let undoing = account.filter(|account| recovery.is_undone_by(account));
+            is_returning |= undoing.is_some() || (account.is_some() && recovery.is_under_way());
+            since = since
+                .or(recovery.returned())
+                .or(undoing.filter(|_| surprise > 1.0).map(|account| account.change.since));
+        }
+        since.inspect(|&since| self.come_back(since)).is_some() || is_returning
+    }
+
+    fn come_back(&mut self, since: Time) {
+        let Some(away) = self.away.take() else { return };
+        self.returned = away.is_announced.then_some(since).or(self.returned);
+        self.strikes += RETURN_STRIKES + if self.since_strike < BRIEF { BRIEF_STRIKES } else { 0.0 };
+        match away.home {
+            Some(home) => {
+                self.restart();
+                (self.scan.envelope, self.scan.frame.origin) = home;
+            }
+            None => self.scan.absorb(),
+        }
+    }
+
+    /// Starts on a new regime, or, if changes have become a habit, learns this one.
+    fn leave(&mut self, account: &Account) -> &mut Away {
+        self.strikes = self.strikes * libm::expf(-(self.since_strike as f32) / HABIT_MEMORY) + 1.0;
+        self.since_strike = 0;
+        let mut home = None;
+        if self.strikes > HABIT {
+            self.scan.absorb();
+        } else {
+            home = Some((std::mem::take(&mut self.scan.envelope).before_change(), self.scan.frame.origin));
+            self.restart();
+        }
+        let fresh = || Box::new(Away { recoveries: [None; 2], home, is_announced: false, displaced: None });
+        let away = self.away.get_or_insert_with(fresh);
+        away.recoveries = [Some(Recovery::new(account)), away.recoveries[1].or(away.recoveries[0])];
+        away.home = home.map(|home| away.home.unwrap_or(home));
+        away
+    }
+
+    fn restart(&mut self) {
+        self.despiker.restart();
+        self.scan.restart();
+    }
+
+    /// The surprise, if it is about a change of the wanted direction and size. Others are followed in silence.
+    fn wanted(&mut self, surprise: f32) -> f32 {
+        if self.drift().is_some() {
+            return CERTAIN;
+        }
+        if surprise <= WORTH_EXPLAINING {
+            let is_wanted = self.watch.min_change == 0.0 && self.watch.wants(self.scan.surprise.share.into());
+            return if is_wanted { surprise } else { 0.0 };
+        }
+        let account = self.account();
+        if self.watch.wants(account.change.after - account.change.before) {
+            return surprise;
+        }
+        if surprise > 1.0 {
+            let away = if self.is_announced() {
+                self.restart();
+                self.away.as_deref_mut()
+            } else {
+                Some(self.leave(&account))
+            };
+            if let Some(away) = away.filter(|_| account.change.kind != ChangeKind::Spread) {
+                away.displaced.get_or_insert(account.change);
+            }
+        }
+        0.0
+    }
+
+    /// A change that was too small, if the last few readings have all carried it past `min_change` since.
+    fn drift(&self) -> Option<Change> {
+        let first = self.away.as_ref()?.displaced.filter(|_| self.watch.min_change > 0.0)?;
+        let readings = self.scan.last_readings()?;
+        let has_passed = readings.iter().all(|reading| self.watch.wants(reading - first.before));
+        has_passed.then(|| Change { after: readings.iter().sum::<f64>() / readings.len() as f64, ..first })
+    }
+}
+
+impl Watch {
+    fn wants(&self, shift: f64) -> bool {
+        let size = match self.direction {
+            Direction::Up => shift,
+            Direction::Down => -shift,
+            Direction::Both => shift.abs(),
+        };
+        size >= self.min_change
     }
 }

@@ -34,18 +34,21 @@ pub struct FileFlags {
     /// The column of times, by name or number; or a date's and a time's, with a comma between
     #[arg(long, value_name = "COLUMN")]
     time_column: Option<String>,
-    /// Read only these columns, by name or number. A column of text among them names the sensors
+    /// Read only these columns, by name or number
     #[arg(long, value_name = "COLUMN,…", value_delimiter = ',')]
     columns: Vec<String>,
+    /// The columns that say which sensor a row belongs to
+    #[arg(long, value_name = "COLUMN,…", value_delimiter = ',')]
+    name_columns: Vec<String>,
 }
 
 impl FileFlags {
     pub fn options(self, network: Option<&Definition>) -> Options {
-        let Self { timezone, date_order, decimal, time_column, columns } = self;
+        let Self { timezone, date_order, decimal, time_column, columns, name_columns } = self;
         let declared =
             |network: &Definition| Declared::new(network.sensors.keys().map(String::as_str), network.discovers());
         let network = network.map(declared).map(Arc::new);
-        Options { timezone, date_order, decimal, time_column, columns, network, ..Options::default() }
+        Options { timezone, date_order, decimal, time_column, columns, name_columns, network, ..Options::default() }
     }
 }
 

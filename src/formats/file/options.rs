@@ -15,8 +15,10 @@ pub struct Options {
     pub likely_date_order: Option<DateOrder>,
     pub decimal: Option<DecimalMark>,
     pub time_column: Option<String>,
-    /// The only columns to read. A column of text among them names the sensors.
+    /// The only columns to read.
     pub columns: Vec<String>,
+    /// The columns that say which sensor a row belongs to.
+    pub name_columns: Vec<String>,
     /// The time, in seconds, of the first row of a table that has no times.
     pub first_row_number: i64,
     pub network: Option<Arc<Declared>>,

@@ -40,10 +40,8 @@ impl Reader {
             _ if is_line_protocol(start) => Self::LineProtocol(Stream::new(source.read()?)),
             _ => return Self::table(source, options),
         };
-        if options.time_column.is_some() || !options.columns.is_empty() {
-            return Err(Error::Malformed(
-                "--time-column and --columns are for tables, and this holds observations".into(),
-            ));
+        if options.time_column.is_some() || !options.columns.is_empty() || !options.name_columns.is_empty() {
+            return Err(Error::Malformed("only a table has columns to choose, and this holds observations".into()));
         }
         Ok(stream)
     }

@@ -18,6 +18,8 @@ pub struct Column {
     /// How many different cells it has, leaving out empty ones.
     pub distinct: usize,
     pub is_whole: bool,
+    /// Beside these, `1.2 K` is thousands and not kelvin.
+    pub has_bare_numbers: bool,
     distinct_texts: usize,
     /// How many numbers show a decimal point, and a decimal comma.
     shown: [usize; 2],
@@ -35,6 +37,7 @@ impl Column {
             texts: 0,
             distinct: 0,
             is_whole: true,
+            has_bare_numbers: false,
             distinct_texts: 0,
             shown: [0; 2],
             has_plain_integers: false,
@@ -51,6 +54,7 @@ impl Column {
                 continue;
             };
             column.numbers += 1;
+            column.has_bare_numbers |= number.unit.is_empty() && number.value != 0.0;
             column.is_whole &= number.sign == Sign::Whole;
             match number.sign {
                 Sign::Whole => column.has_plain_integers |= number.value.abs() >= 10.0,

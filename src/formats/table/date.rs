@@ -259,6 +259,8 @@ impl<'a> Scanner<'a> {
                 self.month = Some(month)
             }
             word if WEEKDAYS.iter().any(|day| word.len() >= 2 && day.starts_with(word)) => {}
+            // The day of the week, in another language.
+            word if self.count == 0 && self.clock.is_none() && (word.len() == 2 || self.rest.starts_with(b",")) => {}
             _ => return None,
         }
         Some(())

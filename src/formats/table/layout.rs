@@ -34,6 +34,8 @@ pub struct ValueColumn {
     pub delay: i64,
     /// Nothing has been seen in it yet, so it may be no sensor at all.
     pub is_blank: bool,
+    /// Its one sensor is known to have numbers without a unit.
+    pub is_bare: bool,
 }
 
 impl Layout {
@@ -54,15 +56,19 @@ impl Layout {
             KeyFinder { columns: &columns, survey, head: &shape.head, sample: &sample, is_live: source.is_live() };
         let mut roles = Roles::new(header, &columns, timeline);
 
-        let chosen = options.columns.iter().map(|name| column_named(header, name)).collect::<Result<Vec<_>, _>>()?;
-        if timeline.others.is_empty() {
+        let named =
+            |names: &[String]| names.iter().map(|name| column_named(header, name)).collect::<Result<Vec<_>, _>>();
+        let chosen = named(&options.columns)?;
+        roles.keys = named(&options.name_columns)?;
+        if roles.keys.is_empty() && timeline.others.is_empty() {
             roles.find_keys(&finder, &chosen, options);
         }
         let values = roles.values(&chosen, &finder, options);
         roles.report(source, &values)?;
         if roles.keys.is_empty() && timeline.others.is_empty() && 3 * survey.ties.count > survey.rows {
-            source
-                .note("many rows share their time; if a column tells their sensors apart, name it in --columns".into());
+            source.note(
+                "many rows share their time; if a column tells their sensors apart, give it to --name-columns".into(),
+            );
         }
 
         let of_table = Column::shown_mark(values.iter().map(|&index| &columns[index]));
@@ -72,7 +78,8 @@ impl Layout {
             let mark = options.decimal.map_or_else(|| columns[index].decimal_mark(of_table, shape.delimiter), Ok)?;
             let (name, delay) =
                 delays.as_ref().map_or_else(|| (label(header, index), 0), |delays| ("value".into(), delays[i]));
-            Ok(ValueColumn { index, name, mark, delay, is_blank: columns[index].is_empty() })
+            let is_bare = roles.keys.is_empty() && columns[index].has_bare_numbers;
+            Ok(ValueColumn { index, name, mark, delay, is_blank: columns[index].is_empty(), is_bare })
         };
         let is_long =
             !roles.keys.is_empty() && (delays.is_some() || roles.value.is_some_and(|value| values == [value]));
@@ -120,9 +127,7 @@ impl<'a> Roles<'a> {
 
     fn find_keys(&mut self, finder: &KeyFinder, chosen: &[usize], options: &Options) {
         let (header, columns) = (self.header, self.columns);
-        self.keys =
-            chosen.iter().copied().filter(|&index| columns[index].numbers == 0 && !columns[index].is_empty()).collect();
-        if !self.keys.is_empty() || self.free.iter().any(|&index| options.is_declared(&header[index])) {
+        if self.free.iter().any(|&index| options.is_declared(&header[index])) {
             return;
         }
         if self.value.is_some_and(|value| header[value] == "_value") {
@@ -143,17 +148,8 @@ impl<'a> Roles<'a> {
         self.value = self
             .value
             .filter(|&value| has_names || self.free.iter().all(|index| *index == value || !is_measured(index)));
-        let free: Vec<usize> = self
-            .free
-            .iter()
-            .copied()
-            .filter(|index| {
-                !chosen.contains(index)
-                    || Some(*index) == self.value
-                    || columns[*index].is_numeric() && !columns[*index].is_whole
-            })
-            .collect();
-        self.keys = finder.find(&free, self.value);
+        self.keys = finder.find(&self.free, self.value);
+        self.keys.retain(|key| !(chosen.contains(key) && columns[*key].is_numeric()));
     }
 
     fn values(&mut self, chosen: &[usize], finder: &KeyFinder, options: &Options) -> Vec<usize> {

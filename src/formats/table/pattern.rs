@@ -92,17 +92,13 @@ impl Pattern {
         let names_time = Words::of(row.cell(self.anchor)).mentions_time();
         let is_units = 2 * names.iter().filter(|name| words::is_unit(name)).count() >= names.len();
         let is_numbers = 2 * kinds.iter().filter(|&&kind| kind == Kind::Number).count() >= names.len();
+        let is_setting = matches!(kinds.iter().filter(|&&kind| kind == Kind::Time).count(), 1 | 2);
+        // Names are longer than units. With two columns, though, any setting above the table looks like a header.
+        let length = if self.width > 2 { row.text().len() } else { 0 };
         let is_possible = kinds.get(self.anchor) != Some(&Kind::Time) && (is_full || !is_remark);
-        is_possible.then_some((
-            is_full,
-            !is_remark,
-            is_varied,
-            names_time,
-            !is_units,
-            !is_numbers,
-            !heads_other_numbers,
-            distinct,
-        ))
+        let looks =
+            [is_full, !is_remark, is_varied, !is_setting, names_time, !is_units, !is_numbers, !heads_other_numbers];
+        is_possible.then_some((looks, distinct, length))
     }
 }
 

@@ -160,7 +160,7 @@ impl Points {
         }
         let (key, first) = (&self.key, self.sensors.len());
         if first > MAX_SENSORS {
-            return Err(format!("the table names more than {MAX_SENSORS} sensors; choose with --columns"));
+            return Err(format!("the table names more than {MAX_SENSORS} sensors; check --name-columns"));
         }
         let is_alone =
             !key.is_empty() && (self.layout.is_long || self.layout.values.len() == 1 && self.options.is_declared(key));
@@ -181,7 +181,7 @@ impl Points {
                 is_wanted: wanted.is_some(),
                 name: wanted.unwrap_or(name),
                 node: node.clone(),
-                unit: None,
+                unit: column.is_bare.then(Box::default),
             });
         }
         self.by_key.insert(key.clone(), first as u32);
@@ -223,7 +223,7 @@ impl Sensor {
             return unit.is_empty().then(|| *unit = number.unit.into()).map(|()| number.value);
         };
         conversions
-            .add(line, || format!("{} is {}, and was in {} before", Quoted(&self.name), Quoted(text), Quoted(unit)));
+            .add(line, || format!("{} is {}, in another unit than its first value", Quoted(&self.name), Quoted(text)));
         Some(number.value * factor)
     }
 }

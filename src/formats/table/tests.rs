@@ -66,6 +66,8 @@ fn ways_to_give_the_time() {
         ("date,hour,minute", ["2026-01-13,0,0", "2026-01-13,0,30", "2026-01-13,13,0"]),
         ("YY,MM,DD,hh,mm", ["26,01,13,00,00", "26,01,13,00,30", "26,01,13,13,00"]),
         ("datetime,tz", ["2026-01-12 19:00,EST", "2026-01-12 19:30,EST", "2026-01-13 09:00,EDT"]),
+        ("time,zone", ["2026-01-13 00:00,UTC", "2026-01-13 00:30,UTC", "2026-01-13 13:00,UTC"]),
+        ("Date,Time", ["Di 13.1.26 0:00,0:00", "Di 13.1.26 0:00,0:30", "Di 13.1.26 0:00,13:00"]),
         ("Date", ["46035", "46035.0208333333", "46035.5416666667"]),
         ("timestamp", ["202601130000", "202601130030", "202601131300"]),
         ("#,\"Date Time, GMT-05:00\"", ["1,01/12/26 07:00:00 PM", "2,01/12/26 07:30:00 PM", "3,01/13/26 08:00:00 AM"]),
@@ -112,6 +114,7 @@ fn cells_that_are_not_numbers_are_missing() {
         assert!(read.notes.contains(note), "{}", read.notes);
     }
     check("time,p~1,950 W~2,1.2 kW~3,0", &["1 p=950", "2 p=1200", "3 p=0"]);
+    check("time,n~1,1.2 K~2,950", &["1 n=1200", "2 n=950"]);
     check("a~NaN~1", &["0 a=NaN", "1 a=1"]);
     check("a,b~,1~2,3", &["0 a=NaN b=1", "1 a=2 b=3"]);
 }
@@ -155,7 +158,7 @@ fn long_tables() {
         check(text, &expected);
     }
     check("tag,time,value~x,1,1~x,2,2", &["1 x=1", "2 x=2"]);
-    check("time,sensor_id,value~1,7,1~1,8,5~2,7,2~2,8,6", &["1 7=1 8=5", "2 7=2 8=6"]);
+    check("time,itemid,value~1,7,1~1,8,5~2,7,2~2,8,6", &["1 7=1 8=5", "2 7=2 8=6"]);
     check(
         "time,room,t1~1,x,20~2,y,5~3,x,21~4,y,6~5,x,20",
         &["1 x/t1=20", "2 y/t1=5", "3 x/t1=21", "4 y/t1=6", "5 x/t1=20"],
@@ -203,7 +206,8 @@ fn flags_and_networks_choose_columns() {
         ..Options::default()
     };
     assert_eq!(with(columns(&["b"]), text).unwrap(), ["5 b=2", "6 b=4"]);
-    assert_eq!(with(columns(&["kind", "3"]), text).unwrap(), ["5 x/a=1", "6 x/a=3"]);
+    let keyed = Options { name_columns: vec!["kind".into()], ..columns(&["3"]) };
+    assert_eq!(with(keyed, text).unwrap(), ["5 x/a=1", "6 x/a=3"]);
     assert_eq!(with(columns(&["kinds"]), text).unwrap_err(), r#"there is no column "kinds"; did you mean `kind`?"#);
 
     let network = || Options { network: Some(Arc::new(Declared::new(["flow"], false))), ..Options::default() };

@@ -178,12 +178,13 @@ fn join<'a>(parts: &[(usize, &str)], row: &'a Row, joined: &'a mut String) -> &'
     joined.clear();
     for &(column, joint) in parts {
         let mut cell = row.cell(column);
-        if joined.is_empty() && parts.len() > 1 {
+        if joint == " " && cell.starts_with(|c: char| c.is_ascii_digit()) {
             // A spreadsheet gives a date the time 00:00 even when the next column has the real one.
-            cell = cell.trim_end_matches(" 00:00:00").trim_end_matches(" 00:00").trim_end_matches(" 0:00");
-        } else if let Some((start, _)) = cell.split_once('-').filter(|(start, _)| start.len() <= "10:00".len()) {
+            joined
+                .truncate(joined.find(':').and_then(|colon| joined[..colon].rfind([' ', 'T'])).unwrap_or(joined.len()));
             // `10:00-10:15` is a period, not a time with an offset.
-            cell = start;
+            cell =
+                cell.split_once('-').filter(|(start, _)| start.len() <= "10:00".len()).map_or(cell, |(start, _)| start);
         }
         joined.extend([joint, cell]);
     }

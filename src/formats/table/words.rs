@@ -3,7 +3,7 @@
 use super::date::HOUR;
 use crate::formats::numbers::SECOND;
 
-const DATE: &str = "date datum fecha dato";
+const DATE: &str = "date datum fecha dato yyyymmdd";
 const TIME: &str = "time timestamp datetime zeit zeitstempel zeitpunkt uhrzeit tijd tijdstip temps horodatage \
                     horodate tiempo epoch unixtime elapsed";
 /// These also stand for other things, such as temperature.
@@ -31,7 +31,7 @@ pub const TIME_PARTS: [&str; 6] = [
     "second sec ss",
 ];
 
-/// A header in lower case, split at punctuation and where camel case starts a word.
+/// A header in lower case, split at punctuation and where camel case starts a word, and before the `id` of `tagid`.
 pub struct Words(Vec<String>);
 
 impl Words {
@@ -44,7 +44,11 @@ impl Words {
             after_lower = c.is_lowercase();
             spaced.extend(if c.is_alphanumeric() { c } else { ' ' }.to_lowercase());
         }
-        Self(spaced.split_whitespace().map(str::to_owned).collect())
+        let words = spaced.split_whitespace().flat_map(|word| match word.strip_suffix("id") {
+            Some(stem) if among(stem, SENSOR) || among(stem, OWNER) => vec![stem, "id"],
+            _ => vec![word],
+        });
+        Self(words.map(str::to_owned).collect())
     }
 
     pub fn any(&self, list: &str) -> bool {

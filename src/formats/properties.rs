@@ -15,7 +15,7 @@ const JSON: &str = r#"[{"time": "2026-01-01T00:00:00Z", "readings": {"a\u00e9": 
     {"age": 1, "source": "s", "sequence": 2, "readings": {"c": [true, {"d": NaN}]}}]"#;
 const LINES: &str = "m\\ x,b=2,a=\\,1 f=1.5,g=2i,s=\"x\\\"\ny\",h=t 1767225600000000000\n# c\nm f=-1e3\n";
 const TABLES: [&str; 7] = [
-    "Title\n\ntime,a,b\n,kW,m\n2026-01-13T00:00:00.5+01:00,1.5 kW,\"1,234\"\n2026-01-13T01:00:00Z,900 W,(2)\nTotal,2,3\n",
+    "T\n\ntime,a,b\n,kW,m\n2026-01-13T00:00:00.5+01:00,1.5 kW,\"1,234\"\n2026-01-13T01:00:00Z,900 W,(2)\nSum,2\n",
     "Date;Time;Name;Value\r\n25.10.2026;02:30;x;1,5\r\n25.10.2026;02:30;y;2\r\n25.10.2026;02:00;x;1.234,5\r\n",
     "#group,false\n,result,_time,_value,_field\n,,2026-01-13,1,a\n\n,result,_value,_time,tag\n,,2,2026-01-14,b\n",
     "# YY MM DD hh a\n26 01 13 23 1\n26 01 14 00 2\n",
@@ -61,18 +61,23 @@ fn check(batch: &Batch) {
     }
 }
 
-prop_compose! {
-    fn batches()(rows in prop::collection::vec((any::<i64>(), prop::collection::vec((".{1,5}", any::<f64>()), 1..4)), 1..5)) -> Batch {
+fn files() -> Vec<Vec<u8>> {
+    TABLES.iter().chain(&[JSON, LINES]).map(|&text| text.into()).collect()
+}
+
+fn batches() -> impl Strategy<Value = Batch> {
+    let readings = prop::collection::vec((".{1,5}", any::<f64>()), 1..4);
+    prop::collection::vec((-i64::MAX.., readings), 1..5).prop_map(|rows| {
         let mut batch = Batch::default();
         for (nanos, readings) in rows {
             for (name, value) in readings {
                 let name = batch.add_name(&name);
                 batch.push(name, value);
             }
-            batch.finish(Time(nanos.max(-i64::MAX)).into());
+            batch.finish(Time(nanos).into());
         }
         batch
-    }
+    })
 }
 
 proptest! {
@@ -83,14 +88,16 @@ proptest! {
         let snappy = snap::raw::Encoder::new().compress_vec(&body).unwrap();
         let writes = [(&snappy, Version::V1), (&snappy, Version::V2), (&body, Version::V1)];
         let writes = writes.map(|(body, version)| remote_write::parse(body, version, 1 << 20).map(|write| write.batch));
-        let others = [json::parse(&body), protobuf::parse(&body), influx::parse(&body, Default::default()), mqtt::parse("t", &body)];
+        let lines = influx::parse(&body, Default::default());
+        let others = [json::parse(&body), protobuf::parse(&body), lines, mqtt::parse("t", &body)];
         others.into_iter().chain(writes).flatten().for_each(|batch| check(&batch));
     }
 
     #[test]
-    fn any_file_gives_sound_chunks_or_an_error(bytes in damaged(TABLES.iter().chain(&[JSON, LINES]).map(|&text| text.into()).collect())) {
+    fn any_file_gives_sound_chunks_or_an_error(bytes in damaged(files())) {
         let timezone = jiff::tz::TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").ok();
-        for chunk in read_files(&[&bytes], Options { timezone, ..Options::default() }).iter().flat_map(|read| &read.chunks) {
+        let read = read_files(&[&bytes], Options { timezone, ..Options::default() });
+        for chunk in read.iter().flat_map(|read| &read.chunks) {
             check(&chunk.batch);
             prop_assert_eq!(chunk.places.len(), chunk.batch.observations().len());
         }

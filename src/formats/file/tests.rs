@@ -42,12 +42,13 @@ pub fn refusal(text: &str) -> String {
 #[test]
 fn json_as_it_is_saved() {
     for text in [
-        "{\"time\": 1767225600, \"readings\": {\"x\": 1}}\r\n\r\n{\"time\": 1767225601, \"by\": \"me\", \"readings\": {\"x\": 2}}",
-        "// by hand\n[\n {\"time\": 1767225600000,\n  \"readings\": {\"x\": 1}},\n {\"time\": \"2026-01-01 00:00:01\", \"readings\": {\"x\": 2}}\n]",
-        "{\"timestamp\": 1767225601000, \"x\": 2, \"note\": \"b\"}\n{\"x\": 1, \"timestamp\": 1767225600000}\n",
-        "[{\"name\": \"x\", \"value\": 1, \"ts\": 1767225600}, {\"name\": \"x\", \"value\": 2, \"ts\": 1767225601}]",
+        r#"{"time": 1767225600, "readings": {"x": 1}}~~{"time": 1767225601, "by": "me", "readings": {"x": 2}}"#,
+        r#"// by hand~[~ {"time": 1767225600000,~  "readings": {"x": 1}},
+            {"time": "2026-01-01 00:00:01", "readings": {"x": 2}}~]"#,
+        r#"{"timestamp": 1767225601000, "x": 2, "note": "b"}~{"x": 1, "timestamp": 1767225600000}~"#,
+        r#"[{"name": "x", "value": 1, "ts": 1767225600}, {"name": "x", "value": 2, "ts": 1767225601}]"#,
     ] {
-        assert_eq!(read(text).observations, ["1767225600 x=1", "1767225601 x=2"], "{text}");
+        assert_eq!(read(&text.replace('~', "\r\n")).observations, ["1767225600 x=1", "1767225601 x=2"], "{text}");
     }
 }
 

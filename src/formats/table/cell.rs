@@ -51,7 +51,8 @@ pub fn kind(text: &str) -> Kind {
 pub fn is_missing(text: &str) -> bool {
     const WORDS: [&str; 11] =
         ["nan", "na", "n/a", "#n/a", "null", "none", "nil", "\\n", "undefined", "unavailable", "unknown"];
-    text.chars().all(|c| matches!(c, '-' | '–' | '—' | '?' | '.')) || WORDS.iter().any(|w| text.eq_ignore_ascii_case(w))
+    let is_mark = |c| matches!(c, '-' | '–' | '—' | '?' | '.');
+    text.chars().all(is_mark) || WORDS.iter().any(|w| text.eq_ignore_ascii_case(w))
 }
 
 /// `mark` matters only where the number itself leaves it open.
@@ -178,8 +179,8 @@ fn meanings(unit: &str) -> impl Iterator<Item = (&str, f64)> {
     #[rustfmt::skip]
     const PREFIXES: [(&str, f64); 17] = [
         ("Ki", 1024.0), ("Mi", 1_048_576.0), ("Gi", 1_073_741_824.0), ("Ti", 1_099_511_627_776.0),
-        ("", 1.0), ("n", 1e-9), ("µ", 1e-6), ("μ", 1e-6), ("u", 1e-6), ("m", 1e-3), ("k", 1e3), ("K", 1e3), ("M", 1e6),
-        ("G", 1e9), ("T", 1e12), ("Mil", 1e6), ("Bil", 1e9),
+        ("", 1.0), ("n", 1e-9), ("µ", 1e-6), ("μ", 1e-6), ("u", 1e-6), ("m", 1e-3), ("k", 1e3), ("K", 1e3),
+        ("M", 1e6), ("G", 1e9), ("T", 1e12), ("Mil", 1e6), ("Bil", 1e9),
     ];
     const SPANS: [(&str, f64); 3] = [("min", 60.0), ("hour", 3600.0), ("day", 86_400.0)];
     // A lone `m` is metres, and a lone `K` among bare numbers is thousands.

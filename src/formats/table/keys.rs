@@ -9,8 +9,8 @@ use super::survey::Survey;
 
 /// The share of clashing rows that keys must tell apart. A few true repeats are usual.
 const MOST: f64 = 0.9;
-/// Fewer reversals than this can be clocks going back or a late row.
-const FEW: usize = 10;
+/// It takes this many rows to show that a column changes all the time.
+const ENOUGH_ROWS: usize = 40;
 /// Bounds the search in a table with very many text columns.
 const MOST_CANDIDATES: usize = 32;
 
@@ -32,7 +32,7 @@ impl KeyFinder<'_> {
             let column = &self.columns[index];
             let is_label =
                 if column.is_numeric() { column.names_something() && column.is_whole } else { !column.is_empty() };
-            is_label && Some(index) != value && !column.words.names_remark()
+            is_label && Some(index) != value
         };
         let mut candidates: Vec<usize> = free.iter().copied().filter(is_candidate).take(MOST_CANDIDATES).collect();
         candidates.sort_by_key(|&c| (!self.columns[c].words.names_sensor(), !self.columns[c].words.names_owner()));
@@ -61,10 +61,10 @@ impl KeyFinder<'_> {
         let is_crowded = 2 * self.survey.ties.count >= self.survey.rows;
         let may_be_names = |column: &Column| !column.is_numeric() && column.names_something();
         candidates.retain(|&index| self.repeats(index) || is_crowded && may_be_names(&self.columns[index]));
-        candidates.sort_by_key(|&index| !self.repeats(index));
+        candidates.sort_by_key(|&index| (!self.repeats(index), self.columns[index].words.names_remark()));
         keys.extend(self.for_clashes(&keys, &candidates));
         if keys.is_empty() {
-            let is_filled = |column: &Column| column.texts == self.sample.len();
+            let is_filled = |column: &Column| column.texts == self.sample.len() && !column.words.names_remark();
             let fits = |&index: &usize| {
                 is_filled(&self.columns[index]) && self.alternates(index) && self.untangles(index, measured)
             };
@@ -93,10 +93,9 @@ impl KeyFinder<'_> {
                 open.retain(|pair| !differs(pair, best));
                 added.push(best);
             }
-            // A column that changes all the time would explain a rare reversal by chance.
-            let by_chance = std::ptr::eq(pairs, reversals)
-                && pairs.count < FEW as u64
-                && added.iter().any(|&column| self.alternates(column) && self.head.len() > 4 * FEW);
+            // In shuffled rows, any column that changes all the time would seem to explain the reversals.
+            let is_restless = |&column: &usize| self.head.len() > ENOUGH_ROWS && self.alternates(column);
+            let by_chance = std::ptr::eq(pairs, reversals) && added.iter().any(is_restless);
             if open.len() <= allowed && !by_chance {
                 more.append(&mut added);
             }

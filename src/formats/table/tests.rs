@@ -151,6 +151,7 @@ fn long_tables() {
     let expected = ["1 x=1 y=50", "2 x=2 y=60"];
     for text in [
         "name,value,time~x,1,1~y,50,1~x,2,2~y,60,2",
+        "time,label,value~1,x,1~1,y,50~2,x,2~2,y,60",
         "entity_id,state,time,friendly_name~x,1,1,X~x,2,2,X~y,50,1,Y~y,60,2,Y",
         "VarName;Time;VarValue;Validity~x;1;1;1~y;1;50;1~x;2;2;1~y;2;60;0",
         "time,Zähler,Wert,status~2,x,2,ok~1,x,1,bad~2,y,60,ok~1,y,50,ok",
@@ -175,6 +176,8 @@ fn long_tables() {
 fn text_beside_a_wide_table_names_nothing() {
     check("time,device,a~1,x,1~2,x,2", &["1 a=1", "2 a=2"]);
     check("time,value,label~1,1,ok~2,9,bad~3,1,ok~4,9,bad", &["1 value=1", "2 value=9", "3 value=1", "4 value=9"]);
+    let shuffled: String = (0..200).map(|i| format!("{},w{},{}\n", i * 77 % 200, i % 19, i * 31 % 7)).collect();
+    assert_eq!(read(&format!("time,crew,a\n{shuffled}")).observations[0], "0 a=0");
     check("time,batch name,a~1,p,1~2,p,2~3,p,3~4,q,4", &["1 a=1", "2 a=2", "3 a=3", "4 a=4"]);
 }
 

@@ -16,7 +16,7 @@ import { sensorHeat } from "./standing.js";
 /** The longest that a link is drawn, in pixels. */
 const WIDEST_SPACING = 210;
 /** The shortest spacing at which sensors on edges have room for their names. */
-const ROOMY_SPACING = 150;
+const ROOMY_SPACING = 120;
 const SENSORS_ON_A_RIM = 7;
 const SENSORS_ON_AN_EDGE = 3;
 /** Each is a vertex of the layout, whose cost is cubic. */
@@ -30,6 +30,10 @@ const AROUND = [ABOVE, BELOW, RIGHT, LEFT, ...SIDES.map((side) => side + Math.PI
 /** An angle from a link beyond which more room is no better. */
 const CLEAR = 1.1;
 
+const collator = new Intl.Collator("en", { numeric: true });
+/** @type {(a: { name: string }, b: { name: string }) => number} */
+const byName = (a, b) => collator.compare(a.name, b.name);
+
 /** @param {Scene} scene */
 export const graph = (scene) => h("onset-graph", { ".data": scene });
 
@@ -41,7 +45,7 @@ class Graph extends Drawing {
 
   /** @type {(scene: Scene, width: number) => import("./shared/dom.js").Child} */
   draw = (scene, width) => {
-    const nodes = scene.nodes.toSorted((a, b) => (a.name < b.name ? -1 : 1));
+    const nodes = scene.nodes.toSorted(byName);
     const bundles = bundle(nodes, scene.sensors);
     const edges = bundles.filter((bundle) => bundle.nodes.length === 2);
     const wide = bundles.filter((bundle) => bundle.nodes.length > 2).slice(0, WIDE_BUNDLES);
@@ -56,7 +60,7 @@ class Graph extends Drawing {
     }
 
     const { places, spacing, height } = fit(this.#places, width, tallest);
-    const radius = Math.max(7, Math.min(26, spacing / 5.5));
+    const radius = Math.max(7, Math.min(26, spacing / 4.6));
     const pen = { radius, spacing, links: scene.links };
     const own = new Map(bundles.filter(({ nodes }) => nodes.length === 1).map((one) => [one.nodes[0], one.sensors]));
     const spots = [
@@ -64,15 +68,12 @@ class Graph extends Drawing {
       ...places.slice(nodes.length),
     ];
     const shared = [...edges, ...wide];
-    const towards = (/** @type {Place} */ from, /** @type {Place} */ to) => Math.atan2(to.y - from.y, to.x - from.x);
     const lines = shared.map((bundle, i) => {
       const d = bundle.nodes.map((node) => `M${spots[i].x} ${spots[i].y}L${places[node].x} ${places[node].y}`).join("");
       return h("path.link", { d, "--heat": sensorHeat(likeliest(bundle.sensors, 1)[0]) });
     });
     const between = shared.map((bundle, i) => {
-      const crowd = spots.filter(
-        (spot) => spot !== spots[i] && Math.hypot(spot.x - spots[i].x, spot.y - spots[i].y) < 0.7 * spacing,
-      );
+      const crowd = spots.filter((spot) => spot !== spots[i] && apart(spot, spots[i]) < 0.7 * spacing);
       const taken = [...bundle.nodes.map((node) => places[node]), ...crowd].map((other) => towards(spots[i], other));
       return onEdge(bundle.sensors, spots[i], clearest(SIDES, taken), pen);
     });
@@ -124,22 +125,30 @@ function fit(places, width, tallest) {
   const down = Math.min(WIDEST_SPACING, (tallest - top - bottom) / box.height);
   const [sx, sy] = [Math.min(across, 1.7 * down), Math.min(down, 1.3 * across)];
   const left = (width - sx * box.width) / 2;
+  const fitted = places.map(({ x, y }) => ({ x: left + sx * (x - box.left), y: top + sy * (y - box.top) }));
+  const gaps = fitted.map((a) => Math.min(WIDEST_SPACING, ...fitted.map((b) => (a === b ? Infinity : apart(a, b)))));
   return {
-    places: places.map(({ x, y }) => ({ x: left + sx * (x - box.left), y: top + sy * (y - box.top) })),
-    spacing: Math.sqrt(sx * sy),
+    places: fitted,
+    // A hub's leaves are far closer to each other than a link is long.
+    spacing: gaps.sort((a, b) => a - b)[Math.floor(gaps.length / 2)],
     height: Math.round(top + sy * box.height + bottom),
   };
 }
 
+/** @type {(a: Place, b: Place) => number} */
+const apart = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
+/** @type {(from: Place, to: Place) => number} */
+const towards = (from, to) => Math.atan2(to.y - from.y, to.x - from.x);
+
 /**
- * The first direction that is clear of those taken, or else the clearest.
+ * The first direction, unless a later one is much clearer of those taken.
  * @param {number[]} directions
  * @param {number[]} taken
  */
 function clearest(directions, taken) {
   const room = (/** @type {number} */ angle) =>
     Math.min(CLEAR, ...taken.map((other) => Math.acos(Math.cos(angle - other))));
-  return directions.reduce((best, angle) => (room(angle) > room(best) + 0.01 ? angle : best));
+  return directions.reduce((best, angle) => (room(angle) > room(best) + CLEAR / 3 ? angle : best));
 }
 
 /**
@@ -160,14 +169,14 @@ const beside = ({ x, y }, side, gap) => ({
  * @param {number} most
  */
 const likeliest = (sensors, most) =>
-  sensors.toSorted((a, b) => sensorHeat(b) - sensorHeat(a) || (a.name < b.name ? -1 : 1)).slice(0, most);
+  sensors.toSorted((a, b) => sensorHeat(b) - sensorHeat(a) || byName(a, b)).slice(0, most);
 
 /**
  * @param {string} name
  * @param {number} room in pixels
  */
 function shorten(name, room) {
-  const [letters, most] = [[...name], Math.max(5, Math.floor(room / CHARACTER_WIDTH))];
+  const [letters, most] = [[...name], Math.max(9, Math.floor(room / CHARACTER_WIDTH) - 2)];
   const head = Math.floor(most / 2);
   // Names in a fleet differ at their ends as often as at their starts.
   return letters.length <= most ? name : [...letters.slice(0, head), "…", ...letters.slice(head + 1 - most)].join("");
@@ -202,7 +211,7 @@ function disc({ name, probability, status }, { x, y }, side, marked, { radius, s
         h(
           "text.label",
           beside({ x: 0, y: 0 }, side, radius + (marked ? 10 : 7)),
-          shorten(name, warm || marked ? Math.max(110, spacing) : spacing),
+          shorten(name, warm || marked ? Math.max(140, spacing) : spacing),
         ),
     ),
   );
@@ -247,7 +256,7 @@ function onRim(sensors, centre, direction, pen) {
  */
 function onEdge(sensors, { x, y }, side, pen) {
   const shown = likeliest(sensors, SENSORS_ON_AN_EDGE);
-  const label = shorten(shown[0].name, 0.7 * pen.spacing) + (sensors.length > 1 ? ` +${sensors.length - 1}` : "");
+  const label = shorten(shown[0].name, pen.spacing) + (sensors.length > 1 ? ` +${sensors.length - 1}` : "");
   return [
     shown.map((sensor, i) => diamond(sensor, { x: x + (i - (shown.length - 1) / 2) * pen.radius * 0.66, y }, pen)),
     pen.spacing >= ROOMY_SPACING &&

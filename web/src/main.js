@@ -91,8 +91,12 @@ async function refresh() {
   loading = false;
   draw();
   const rest = Math.min(LONGEST_REST_MS, Math.max(REFRESH_MS, REST_FACTOR * (performance.now() - started)));
-  // A hidden page rests until it is shown, or until the feed has news.
-  if (refusal === undefined) timer = setTimeout(() => (document.hidden && visit) || refresh(), rest);
+  if (refusal === undefined) timer = setTimeout(refreshUnlessHidden, rest);
+}
+
+/** A hidden page rests until it is shown. The feed keeps its title up to date meanwhile. */
+function refreshUnlessHidden() {
+  if (!document.hidden || !visit) void refresh();
 }
 
 /**
@@ -100,7 +104,7 @@ async function refresh() {
  * @param {string} key
  */
 function fail({ status, passing, message }, key) {
-  trouble = passing ? message : undefined;
+  [trouble, refusal] = [passing ? message : undefined, undefined];
   if (status === 401) {
     visit?.feed.stop();
     [visit, page, refusal] = [undefined, undefined, ""];
@@ -162,17 +166,17 @@ function draw() {
   if (refusal !== undefined) return render(root, signInForm(enter, refusal));
 
   const before = document.querySelector("main:not(.door)");
+  const { path } = currentRoute();
+  // The overview and an alarm's own page show it already.
+  const isNews = (/** @type {Alarm} */ { id }) => page?.key !== `alarms/${id}` && (unseen.missed || page?.key !== "");
+  const outdated = Boolean(trouble) || page?.key !== path.join("/");
   const leave = visit?.session.signed_in ? () => signOut().then(refresh, refresh) : undefined;
   render(
     root,
-    bar({ section: currentRoute().path[0], open, live: !trouble, signOut: leave }),
+    bar({ section: path[0], open, live: !trouble, signOut: leave }),
     trouble && outage(trouble, loadedAt),
-    h("main", { key: `page ${page?.key}`, tabindex: -1, class: trouble && "outdated" }, page?.body),
-    news(
-      unseen.alarms.filter(({ id }) => page?.key !== `alarms/${id}`),
-      unseen.missed,
-      dismiss,
-    ),
+    h("main", { key: `page ${page?.key}`, tabindex: -1, class: outdated && "outdated" }, page?.body),
+    news(unseen.alarms.filter(isNews), unseen.missed, dismiss),
   );
   // As after loading a new document, the keyboard and a screen reader start from the top of a new page.
   if (before && !before.isConnected) {
@@ -190,7 +194,10 @@ function searchOnSlash(event) {
 }
 
 restoreTheme();
-addEventListener("hashchange", refresh);
+addEventListener("hashchange", () => {
+  draw();
+  void refresh();
+});
 addEventListener("keydown", searchOnSlash);
 addEventListener("online", reload);
 document.addEventListener("visibilitychange", () => document.hidden || reload());

@@ -47,7 +47,7 @@ function overview({ source, summary, alarms, history }) {
       h("h1", {}, `${alarms.length > 0 ? count(alarms.length, "alarm") : "No alarms"} in `, named(source)),
     ),
     h("p.subtitle", {}, `${count(summary.accepted, "reading")} from ${count(summary.sensor_count, "sensor")}${span}.`),
-    alarms.length > 0 && h("div.card.flush", {}, alarmTable(alarms, anchor)),
+    alarms.length > 0 && h("div.card.flush.bounded", {}, alarmTable(alarms, anchor)),
     card(
       all ? "All readings" : `The readings of ${history.length} of the sensors`,
       trackCharts(history, { threshold: summary.alarm_threshold, about }),

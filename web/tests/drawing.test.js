@@ -10,7 +10,7 @@ test("numbers keep the digits that matter", () => {
   assert.deepEqual(pair(1e9 + 0.25, 1e9 + 0.75), ["1,000,000,000.25", "1,000,000,000.75"]);
   assert.deepEqual(
     [0, -0, -1234567.8, 2.5e-7, 1e300].map((x) => number(x)),
-    ["0", "0", "−1,234,568", "2.5e-7", "1e+300"],
+    ["0", "0", "−1.235M", "2.5e-7", "1e+300"],
   );
   assert.deepEqual([0, 0.0123, 0.5, 0.9951, 1].map(percent), ["<0.1%", "1.2%", "50%", "99.5%", ">99.9%"]);
   assert.deepEqual([0.25, 59.6, 3725, 86_430].map(duration), ["0.25 s", "1 min", "1 h 2 min", "1 d"]);

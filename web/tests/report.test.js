@@ -18,6 +18,10 @@ const HOSTILE = "</script><!--<script><img src=x onerror=alert(1)> %SCRIPT% %DAT
  */
 function report(header, time, ...flags) {
   const cwd = newFolder();
+  const [before, after] = [12, 9].map((mean) => ({ kind: "gaussian", mean, sd: 0.3 }));
+  const sensors = { [HOSTILE]: { nodes: ["pump"], before, after } };
+  const network = { name: "pump", recovery_probability: 0.001, nodes: { pump: {} }, sensors };
+  writeFileSync(join(cwd, "known.json"), JSON.stringify(network));
   let seed = 1;
   const noise = () => (seed = (seed * 48271) % 2147483647) / 2147483647 - 0.5;
   const value = (/** @type {number} */ row) => (row >= 1500 && row < 1600 ? 9 : 12) + (noise() + noise() + noise()) / 5;
@@ -29,7 +33,8 @@ function report(header, time, ...flags) {
 }
 
 test("a report opens from a file with no network, and its names stay text", async (t) => {
-  const url = report(`time,${HOSTILE}`, (row) => `${START + 3600 * row},`, "--timezone", "Asia/Tokyo");
+  const flags = ["--network", "known.json", "--timezone", "Asia/Tokyo"];
+  const url = report(`time,${HOSTILE}`, (row) => `${START + 3600 * row},`, ...flags);
   const page = await visit(t, url, { offline: true });
   await page.getByRole("heading", { name: "1 alarm in pump.csv" }).waitFor();
   // All twelve weeks are charted, in the file's own zone.
@@ -40,7 +45,7 @@ test("a report opens from a file with no network, and its names stay text", asyn
   await page.getByRole("heading", { name: /changed recovered/ }).waitFor();
   const [what, , since] = await page.locator(".answer").allInnerTexts();
   assert.ok(what.includes(`${HOSTILE} fell from`), what);
-  assert.match(since, /^1[78] Mar 2024/);
+  assert.equal(since, "18 Mar 2024, 00:00:00");
   await page.locator(".chart .band").waitFor();
   assert.equal(await page.locator("main img, main script").count(), 0);
 });

@@ -11,7 +11,6 @@ import { standings } from "../standing.js";
 
 /** @import { Alarm, AlarmPage, Neighbourhood, Summary, Track } from "../shared/types.js" */
 
-const ALARM_CARDS = 6;
 /** Enough for the suspects and those next to them. */
 export const NEARBY_NODES = 9;
 
@@ -60,38 +59,25 @@ export const activity = ({ accepted, time }) =>
   time === null ? "No readings yet" : `${count(accepted, "reading")}, the newest ${lately(time)}`;
 
 /**
- * The first few as cards, and a link to the rest.
- * @param {Alarm[]} alarms
- * @param {number} total
- * @param {{ network?: string, most?: number, excerpts?: Track[][] }} [options] with the excerpts of the first ones
+ * An open alarm in brief. With its excerpt, it has a chart too.
+ * @param {Alarm} alarm
+ * @param {Track[]} [excerpt]
  */
-export function openAlarms(alarms, total, { network, most = ALARM_CARDS, excerpts = [] } = {}) {
-  const cards = alarms
-    .slice(0, most)
-    .map((alarm, i) =>
-      h(
-        "a.card.alarm",
-        { key: alarm.id, href: alarmLink(alarm.id) },
-        h(
-          "div",
-          {},
-          h("h3", {}, named(headline(alarm))),
-          h(
-            "p.when",
-            {},
-            !network && `in ${alarm.network} `,
-            h("b", {}, `since ${moment(alarm.changed_at)}`),
-            isDate(alarm.changed_at) && `, ${ago(alarm.changed_at)}`,
-          ),
-          movements(alarm),
-        ),
-        excerpts[i]?.[0]?.time.length > 0 &&
-          h("div", { inert: true }, alarmCharts(alarm, excerpts[i].slice(0, 1), [], { brief: true })),
-      ),
-    );
-  const rest = h("a", { href: link(["alarms"], { network, state: "open" }) }, `All ${count(total, "open alarm")}`);
-  return cards.length > 0 && h("div.alarms", {}, cards, total > cards.length && rest);
+export function alarmCard(alarm, excerpt = []) {
+  const age = isDate(alarm.changed_at) && `, ${ago(alarm.changed_at)}`;
+  const when = h("p.when", {}, `in ${alarm.network} `, h("b", {}, `since ${moment(alarm.changed_at)}`), age);
+  const tracks = excerpt.slice(0, 1).filter(({ time }) => time.length > 0);
+  const chart = tracks.length > 0 && h("div", { inert: true }, alarmCharts(alarm, tracks, [], { brief: true }));
+  const words = h("div", {}, h("h3", {}, named(headline(alarm))), when, movements(alarm));
+  return h("a.card.alarm", { key: alarm.id, href: alarmLink(alarm.id) }, words, chart);
 }
+
+/**
+ * @param {number} total
+ * @param {string} [network]
+ */
+export const allOpenLink = (total, network) =>
+  h("a", { href: link(["alarms"], { network, state: "open" }) }, `All ${count(total, "open alarm")}`);
 
 /**
  * @param {string} network

@@ -9,16 +9,29 @@ import { h } from "../shared/dom.js";
 import { count, moment, number } from "../shared/format.js";
 import { badge, card, meter, named } from "../shared/parts.js";
 import { standings } from "../standing.js";
-import { activity, areaGraph, getNeighbourhood, getOpenAlarms, getSummary, openAlarms, size, tabs } from "./common.js";
+import {
+  activity,
+  alarmCard,
+  allOpenLink,
+  areaGraph,
+  getNeighbourhood,
+  getOpenAlarms,
+  getSummary,
+  size,
+  tabs,
+} from "./common.js";
 import { nodeTable, sensorTable } from "./tables.js";
 
 /** @import { Context, Page } from "../main.js" */
 /** @import { Alarm, AlarmPage, Neighbourhood, NodeStatus, SensorStatus, Summary } from "../shared/types.js" */
 
 /** As many nodes as can still be told apart and named, on a desktop and on a phone. */
-const DRAWN_NODES = { wide: 41, narrow: 25 };
+const WHOLE_NODES = { wide: 48, narrow: 25 };
+/** Of a larger network: on a grid, all within three links of the suspect, or two. */
+const PART_NODES = { wide: 25, narrow: 13 };
 const ROWS_A_PAGE = 25;
 const SIDE_ROWS = 6;
+const ALARM_CARDS = 2;
 
 /**
  * @param {Context} context
@@ -26,10 +39,11 @@ const SIDE_ROWS = 6;
  * @returns {Promise<Page>}
  */
 export async function networkPage(context, network) {
-  /** @type {[Summary, Neighbourhood, Alarm[], AlarmPage, { groups: Record<string, number> }, Listing]} */
-  const [summary, area, open, ended, { groups }, listing] = await Promise.all([
-    getSummary(network),
-    getNeighbourhood(network, [], innerWidth < 700 ? DRAWN_NODES.narrow : DRAWN_NODES.wide),
+  const summary = await getSummary(network);
+  const screen = innerWidth < 700 ? "narrow" : "wide";
+  /** @type {[Neighbourhood, Alarm[], AlarmPage, { groups: Record<string, number> }, Listing]} */
+  const [area, open, ended, { groups }, listing] = await Promise.all([
+    getNeighbourhood(network, [], (summary.node_count <= WHOLE_NODES[screen] ? WHOLE_NODES : PART_NODES)[screen]),
     getOpenAlarms(network),
     get(["alarms"], { network, state: "ended", limit: SIDE_ROWS }),
     get(["networks", network, "posterior"], { limit: SIDE_ROWS, suspects_first: true }),
@@ -54,8 +68,13 @@ export async function networkPage(context, network) {
       h(
         "aside",
         {},
-        openAlarms(open, summary.open_alarms, { network, most: 2 }) ||
-          h("p.card.calm", {}, h("i.all-clear"), "No open alarms"),
+        h(
+          "div.alarms",
+          {},
+          open.length === 0 && h("p.card.calm", {}, h("i.all-clear"), "No open alarms"),
+          open.slice(0, ALARM_CARDS).map((alarm) => alarmCard(alarm)),
+          open.length > ALARM_CARDS && allOpenLink(summary.open_alarms, network),
+        ),
         groupRows.length > 0 && card("Groups", h("ul.ranking", {}, groupRows)),
         endedRows.length > 0 &&
           card(
@@ -78,7 +97,7 @@ function picture({ name, node_count }, area, open) {
   if (area.nodes.length === 0) return h("p.empty", {}, "Nodes appear here when their first readings arrive.");
   const shown = `${area.nodes.length} of ${count(node_count, "node")}${open.length > 0 ? ", around the suspects" : ""}`;
   return [
-    areaGraph(name, area, open, { tallest: 470 }),
+    areaGraph(name, area, open, { tallest: 500 }),
     h(
       "ul.legend",
       {},

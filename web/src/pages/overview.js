@@ -7,12 +7,13 @@ import { alarmTable } from "../shared/alarm.js";
 import { h } from "../shared/dom.js";
 import { count } from "../shared/format.js";
 import { badge, card, named } from "../shared/parts.js";
-import { activity, areaGraph, getExcerpt, getNeighbourhood, openAlarms, size } from "./common.js";
+import { activity, alarmCard, allOpenLink, areaGraph, getExcerpt, getNeighbourhood, size } from "./common.js";
 
 /** @import { Context, Page } from "../main.js" */
 /** @import { Alarm, Neighbourhood, Summary } from "../shared/types.js" */
 
 const ENDED_SHOWN = 6;
+const OPEN_SHOWN = 12;
 /** Each costs a request a second. */
 const CHARTED_ALARMS = 3;
 const DRAWN_NETWORKS = 3;
@@ -40,18 +41,26 @@ export async function overviewPage(context) {
     Promise.all(drawn.map(({ name }) => getNeighbourhood(name, [], DRAWN_NODES).catch(ifMissing))),
   ]);
   const tiles = networks.map((network, i) => tile(network, areas[i], open));
+  const rows = (/** @type {Alarm[]} */ alarms) =>
+    h(
+      "div.card.flush",
+      {},
+      alarmTable(alarms, ({ id }) => alarmLink(id), networks.length > 1),
+    );
   const body = [
     heading([], total > 0 ? count(total, "open alarm") : [h("i.all-clear"), "No open alarms"]),
-    openAlarms(open, total, { excerpts }),
+    h(
+      "div.alarms",
+      {},
+      excerpts.map((excerpt, i) => alarmCard(open[i], excerpt)),
+      open.length > CHARTED_ALARMS && rows(open.slice(CHARTED_ALARMS, OPEN_SHOWN)),
+      open.length > OPEN_SHOWN && allOpenLink(total),
+    ),
     h("h2.section", {}, "Networks"),
     h("div.tiles", {}, tiles),
     ended.length > 0 && [
       h("h2.section", {}, "Recently ended", h("a", { href: link(["alarms"]) }, "All alarms")),
-      h(
-        "div.card.flush",
-        {},
-        alarmTable(ended, ({ id }) => alarmLink(id), networks.length > 1),
-      ),
+      rows(ended),
     ],
   ];
   return { title: "Overview", body };
@@ -87,6 +96,11 @@ function welcome({ session }) {
     "-H 'Content-Type: application/json'",
     `-d '{"readings": {"boiler/temperature": 71.5}}'`,
   ].join(" \\\n  ");
+  const copy = async (/** @type {{ target: HTMLElement }} */ { target }) => {
+    await navigator.clipboard.writeText(command);
+    // The next refresh puts the word back.
+    target.textContent = "Copied";
+  };
   return h(
     "div.welcome",
     {},
@@ -101,7 +115,7 @@ function welcome({ session }) {
       ),
       h("pre", { tabindex: 0 }, command),
       // Browsers offer the clipboard only to pages on HTTPS or localhost.
-      isSecureContext && h("button", { onclick: () => navigator.clipboard.writeText(command) }, "Copy"),
+      isSecureContext && h("button", { onclick: copy }, "Copy"),
     ),
     card(
       "Or look around first",

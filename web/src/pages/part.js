@@ -4,6 +4,7 @@ import { muteButton } from "../actions.js";
 import { Failure, get } from "../api.js";
 import { heading } from "../frame.js";
 import { link, linksIn, networkLink } from "../routes.js";
+import { alarmMarks } from "../shared/alarm.js";
 import { h } from "../shared/dom.js";
 import { count, moment, percent } from "../shared/format.js";
 import { badge, card, facts, labelCard, meter, named } from "../shared/parts.js";
@@ -11,6 +12,7 @@ import { trackCharts, within } from "../shared/tracks.js";
 import { sensorBadge, standings } from "../standing.js";
 import {
   NEARBY_NODES,
+  alarmCard,
   areaGraph,
   getExcerpt,
   getHistory,
@@ -18,7 +20,6 @@ import {
   getOpenAlarms,
   getSummary,
   lately,
-  openAlarms,
   tabs,
 } from "./common.js";
 import { latest, normalRange } from "./tables.js";
@@ -54,7 +55,7 @@ export async function nodePage(context, network, name) {
     getHistory(network, { node: name }),
   ]);
   const [node] = standings(area.nodes, open);
-  const alarms = open.filter(({ id }) => id === node.alarm);
+  const alarm = open.find(({ id }) => id === node.alarm);
   const state =
     node.muted_until === null ? badge(node.status) : badge("muted", `muted until ${moment(node.muted_until)}`);
   const shown = tracks.slice(0, CHARTS_A_NODE);
@@ -72,11 +73,11 @@ export async function nodePage(context, network, name) {
     h(
       "div.columns.alarms-first",
       {},
-      await historyCard(context, [network, "nodes", name], shown, summary, alarms[0]),
+      await historyCard(context, [network, "nodes", name], shown, summary, alarm),
       h(
         "aside",
         {},
-        openAlarms(alarms, alarms.length, { network }),
+        alarm && h("div.alarms", {}, alarmCard(alarm)),
         area.nodes.length > 1 && card("Nearby", areaGraph(network, area, open, { marked: [name] })),
         others.length > 0 &&
           card(
@@ -111,8 +112,9 @@ export async function sensorPage(context, network, name) {
   ]);
   const [sensor] = summary.sensors;
   if (sensor?.name !== name) throw new Failure(404, `there is no sensor ${JSON.stringify(name)}`);
-  const alarms = open.filter(({ id }) => id === sensor.alarm);
+  const alarm = open.find(({ id }) => id === sensor.alarm);
   const nodes = sensor.nodes.map((node) => h("li", {}, named(node, linksIn(network).node(node))));
+  const hasMoved = sensor.learned && sensor.status === "changed";
   const source = sensor.learned ? "learned from its readings" : "given in the network's definition";
   const body = [
     heading(trail(network), [named(name), sensorBadge(sensor)]),
@@ -123,12 +125,12 @@ export async function sensorPage(context, network, name) {
       facts([
         ["Latest", latest(sensor) || "None", sensor.time !== null && lately(sensor.time)],
         [
-          sensor.learned && sensor.status === "changed" ? "New level" : "Normal",
-          normalRange(sensor) || "Not known",
+          hasMoved ? "New level" : "Normal",
+          normalRange(sensor) || (sensor.learned ? "Being learned" : "Not given"),
           sensor.normal && source,
         ],
         [
-          sensor.learned && sensor.status === "changed" ? "Probability of another change" : "Probability of a change",
+          hasMoved ? "Probability of another change" : "Probability of a change",
           meter(sensor.probability),
           `an alarm takes ${percent(summary.alarm_threshold)}`,
         ],
@@ -137,8 +139,8 @@ export async function sensorPage(context, network, name) {
     h(
       "div.columns",
       {},
-      await historyCard(context, [network, "sensors", name], tracks, summary, alarms[0]),
-      h("aside", {}, openAlarms(alarms, alarms.length, { network }), card("Watches", h("ul.ranking", {}, nodes))),
+      await historyCard(context, [network, "sensors", name], tracks, summary, alarm),
+      h("aside", {}, alarm && h("div.alarms", {}, alarmCard(alarm)), card("Watches", h("ul.ranking", {}, nodes))),
     ),
   ];
   return { title: name, body };
@@ -181,8 +183,7 @@ async function historyCard({ query }, path, tracks, { name, alarm_threshold }, a
     trackCharts(shown, {
       threshold: alarm_threshold,
       links: linksIn(name),
-      changed: alarm?.changed_at,
-      raised: alarm?.raised_at,
+      ...(alarm && alarmMarks(alarm)),
     }),
   );
 }

@@ -22,7 +22,8 @@ export function headline(alarm) {
   if (alarm.node) return `${alarm.node} changed`;
   // One suspect that is not located means that a sensor moved without the others on its node.
   if (alarm.suspects.length > 1) return `${listed(suspectNames(alarm), "or")} changed`;
-  return `${alarm.sensors[0]?.name ?? suspectNames(alarm)[0]} changed`;
+  const others = alarm.sensor_count > 1 ? ` and ${count(alarm.sensor_count - 1, "other")}` : "";
+  return `${alarm.sensors[0]?.name ?? suspectNames(alarm)[0]}${others} changed`;
 }
 
 /** @param {Alarm} alarm */
@@ -34,7 +35,8 @@ export const stateBadge = (alarm) => badge(alarm.outcome ?? "open");
  * @param {Alarm} alarm
  */
 function deed({ change, before, after, limit, rate }, alarm) {
-  if (alarm.kind === "silence") return ["…", `stopped reporting${before === null ? "" : ` at ${number(before)}`}`];
+  if (alarm.kind === "silence")
+    return ["…", `stopped reporting${before === null ? "" : ` (last value ${number(before)})`}`];
   if (change === null || before === null || after === null) return ["•", "shows a change"];
   const unit = rate ? " a second" : "";
   if (limit !== null) {
@@ -60,9 +62,12 @@ function deed({ change, before, after, limit, rate }, alarm) {
  */
 export function movements(alarm, links, most = SENSORS_IN_BRIEF) {
   const shown = alarm.sensors.slice(0, most);
+  // The headline has named the node already.
+  const prefix = alarm.node && !alarm.group ? `${alarm.node}/` : "";
   const items = shown.map((movement) => {
     const [arrow, words] = deed(movement, alarm);
-    const sentence = h("span", {}, named(movement.name, links?.sensor(movement.name)), " ", h("span.deed", {}, words));
+    const name = (prefix && movement.name.startsWith(prefix) && movement.name.slice(prefix.length)) || movement.name;
+    const sentence = h("span", {}, named(name, links?.sensor(movement.name)), " ", h("span.deed", {}, words));
     return h("li", {}, h("i", { "aria-hidden": "true" }, arrow), sentence);
   });
   const others = alarm.sensor_count - shown.length;
@@ -87,7 +92,7 @@ function place(alarm, links) {
     return alarm.node ? [link, `in ${alarm.network}`] : [alarm.network, "most of the network"];
   if (alarm.node) return [link, `${percent(probability)} likely`];
   if (alarm.suspects.length > 1) return [listed(suspectNames(alarm), "or"), "the readings do not tell which"];
-  return [["A sensor on ", link], `the node itself is ${percent(probability)} likely to have changed`];
+  return [link, `${number(alarm.sensor_count)} of its sensors, not the whole node`];
 }
 
 /**
@@ -107,34 +112,45 @@ export function alarmFacts(alarm, links) {
 /**
  * @param {Alarm} alarm
  * @param {Track[]} excerpt
- * @param {Track[]} history it carries the excerpt on, for as long again or with `whole` to both its ends
+ * @param {Track[]} history it surrounds the excerpt
  * @param {{ threshold?: number, links?: Links, whole?: boolean, brief?: boolean }} options
  */
 export function alarmCharts(alarm, excerpt, history, { whole, ...options }) {
   const tracks = excerpt.map((track) => {
     const known = history.find(({ sensor }) => sensor === track.sensor);
-    const [first, last] = [track.time[0] ?? alarm.changed_at, track.time.at(-1) ?? alarm.raised_at];
-    if (whole) return known ? surround(track, known) : track;
-    const end = last + (last - first) / (alarm.ended_at !== null && alarm.ended_at <= last ? 8 : 1);
-    const carried = known
-      ? surround(
-          track,
-          within(known, (time) => time > last && time <= end),
-        )
-      : track;
-    // What came before must not squeeze a young change against the edge.
-    const before = carried.time.filter((time) => time < alarm.changed_at);
-    const start = before.at(-Math.max(LEAST_LEAD, 1.5 * (carried.time.length - before.length))) ?? -Infinity;
-    return within(carried, (time) => time >= start);
+    const all = known ? surround(track, known) : track;
+    return whole || track.time.length < 2 ? all : aroundTheChange(alarm, track.time, all);
   });
   const about = (/** @type {Track} */ { sensor }) => {
     const moved = alarm.sensors.find(({ name }) => name === sensor);
     const after = moved?.change === "level" && moved.limit === null ? moved.after : null;
     return moved ? { note: deed(moved, alarm)[1], after: after ?? undefined } : {};
   };
-  const [raised, recovered] = [alarm.raised_at, alarm.recovered_at ?? undefined];
-  return trackCharts(tracks, { ...options, about, changed: alarm.changed_at, raised, recovered });
+  return trackCharts(tracks, { ...options, about, ...alarmMarks(alarm) });
 }
+
+/**
+ * Carries an excerpt on for as long again, so that a recovery shows, and trims what came before, so that a young change
+ * is not squeezed against the edge.
+ * @param {Alarm} alarm
+ * @param {number[]} times of the excerpt
+ * @param {Track} track
+ */
+function aroundTheChange({ changed_at, ended_at }, times, track) {
+  const [first, last] = [times[0], times[times.length - 1]];
+  const lead = (LEAST_LEAD * (last - first)) / times.length;
+  const end = Math.min(last + (last - first), (ended_at ?? Infinity) + lead / 2, track.time[track.time.length - 1]);
+  const start = Math.min(changed_at - lead, Math.max(first, changed_at - 1.5 * (end - changed_at)));
+  return within(track, (time) => time >= start && time <= end);
+}
+
+/** @param {Alarm} alarm */
+export const alarmMarks = ({ kind, changed_at, raised_at, recovered_at }) => ({
+  changed: changed_at,
+  raised: raised_at,
+  recovered: recovered_at ?? undefined,
+  silent: kind === "silence",
+});
 
 /**
  * @param {Alarm} alarm

@@ -40,10 +40,7 @@ export function valueTicks(low, high, most) {
   const step = roundStep(high / most - low / most);
   const size = Math.max(Math.abs(low), Math.abs(high));
   const digits = digitsFor(size, step);
-  const compact = { notation: /** @type {const} */ ("compact"), maximumSignificantDigits: digits };
-  const label = (/** @type {number} */ at) =>
-    size >= 1e5 && size < 1e15 && digits <= 4 ? at.toLocaleString("en", compact) : number(at, digits);
-  return multiples(low, high, step).map((at) => ({ at, label: label(at) }));
+  return multiples(low, high, step).map((at) => ({ at, label: number(at, digits) }));
 }
 
 /**

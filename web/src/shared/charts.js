@@ -23,6 +23,7 @@ import { digitsFor, isDate, moment, number, percent, zoneName } from "./format.j
  * @property {number} [changed]
  * @property {number} [raised]
  * @property {number} [recovered]
+ * @property {boolean} [silent] the change is that readings stopped
  * @property {boolean} [brief] a glance: low, with no legend
  */
 /** @typedef {{ left: number, right: number, x: (time: number) => number, ticks: import("./axis.js").Tick[] }} Frame */
@@ -42,7 +43,7 @@ class Charts extends Drawing {
   /** @type {(stack: Stack, width: number) => import("./dom.js").Child} */
   draw = (stack, width) => {
     const times = stack.panels.flatMap(({ points }) => points.map(({ time }) => time));
-    const [from, to] = extent(times);
+    const [from, to] = extent(stack.silent && stack.raised ? [...times, stack.raised] : times);
     const ranges = stack.panels.map((panel) => verticalAxis(panel, stack.changed));
     const longest = Math.max(...ranges.flatMap(({ ticks }) => ticks.map(({ label }) => label.length)));
     const [left, right] = [Math.max(5, longest) * CHARACTER_WIDTH + 12, width - 6];
@@ -228,13 +229,14 @@ function curve(run, x, y, filled) {
  * @param {Stack} stack
  * @param {number} end
  */
-function legend({ panels, changed, raised, recovered }, end) {
+function legend({ panels, changed, raised, recovered, silent }, end) {
   const entry = (/** @type {string} */ kind, /** @type {string} */ text) => h("li", {}, h(`i.swatch.${kind}`), text);
   return h(
     "ul.legend",
     {},
     panels.some(({ band }) => band) && entry("band", "Normal"),
-    (changed !== undefined || panels.some(({ episodes }) => episodes?.length)) && entry("changed", "Estimated change"),
+    (changed !== undefined || panels.some(({ episodes }) => episodes?.length)) &&
+      entry("changed", silent ? "Last heard" : "Estimated change"),
     panels.some(({ after }) => after !== undefined) && entry("after", "New level"),
     raised !== undefined && entry("raised", "Alarm raised"),
     recovered !== undefined && entry("recovered", "Recovered"),

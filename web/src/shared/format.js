@@ -91,10 +91,17 @@ export function ago(time) {
   return seconds < 2 ? "just now" : `${duration(seconds)} ago`;
 }
 
-/** @param {number} value */
+/**
+ * @param {number} value
+ * @returns {string}
+ */
 export function number(value, digits = 4) {
   const size = Math.abs(value);
   const scientific = size !== 0 && (size < 1e-4 || size >= 1e15);
+  const thousands = Math.floor(Math.log10(size) / 3);
+  // Up to five digits are quicker to read with a prefix than with the zeros that follow them.
+  if (!scientific && thousands >= 2 && digits <= 5)
+    return number(value / 1000 ** thousands, digits) + "MGT"[thousands - 2];
   const text = scientific
     ? Number(value.toPrecision(digits)).toExponential()
     : (value + 0).toLocaleString("en", { maximumSignificantDigits: Math.max(digits, Math.ceil(Math.log10(size))) });
@@ -135,7 +142,7 @@ export function percent(probability) {
  * @param {number} n
  * @param {string} noun
  */
-export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const count = (n, noun) => `${number(n, 9)} ${noun}${n === 1 ? "" : "s"}`;
 
 /**
  * `a, b or 3 others`.

@@ -31,7 +31,7 @@ export function trackCharts(tracks, { threshold, links, about, ...marks }) {
     limits: [track.limits?.min ?? [], track.limits?.max ?? []].flat(),
     ...about?.(track),
   }));
-  if (marks.brief) return charts({ ...marks, panels: readings });
+  if (marks.brief || marks.silent) return charts({ ...marks, panels: readings });
 
   const points = highestProbability(drawn);
   const [from, to] = [marks.raised ?? Infinity, marks.recovered ?? Infinity];

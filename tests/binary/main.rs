@@ -4,6 +4,7 @@
 
 mod clients;
 mod files;
+mod demo;
 mod guarantees;
 mod mqtt;
 mod notify;

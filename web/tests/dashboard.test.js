@@ -38,9 +38,10 @@ test("the command on an empty server sends a first reading", async (t) => {
 test("an alarm appears by itself, and its page says what changed, where and since when", async (t) => {
   const server = await serve(t);
   const { run } = await plant(server);
-  const page = await visit(t, server.url);
+  const page = await visit(t, "about:blank");
+  const [socket] = await Promise.all([page.waitForEvent("websocket"), page.goto(server.url)]);
   await seeHeading(page, "No open alarms");
-  await run("pump");
+  await Promise.all([socket.waitForEvent("framereceived"), run("pump")]);
   await page
     .getByRole("main")
     .getByRole("link", { name: /^pump changed/ })

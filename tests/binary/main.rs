@@ -3,8 +3,8 @@
 #![cfg(feature = "cli")]
 
 mod clients;
-mod files;
 mod demo;
+mod files;
 mod guarantees;
 mod mqtt;
 mod notify;

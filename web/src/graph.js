@@ -53,7 +53,8 @@ class Graph extends Drawing {
       ...edges.map((edge) => [...edge.nodes, 1]),
       ...wide.flatMap((bundle, i) => bundle.nodes.map((node) => [nodes.length + i, node, 0.7])),
     ];
-    const tallest = width < 500 ? 1.2 * scene.tallest : scene.tallest;
+    const narrow = width < 500;
+    const tallest = narrow ? 1.2 * scene.tallest : scene.tallest;
     const problem = /** @type {const} */ ([nodes.length + wide.length, links, Math.round((4 * width) / tallest) / 4]);
     if (this.#structure !== JSON.stringify(problem)) {
       [this.#structure, this.#places] = [JSON.stringify(problem), layout(...problem)];
@@ -61,7 +62,7 @@ class Graph extends Drawing {
 
     const { places, spacing, height } = fit(this.#places, width, tallest);
     const radius = Math.max(7, Math.min(26, spacing / 4.6));
-    const pen = { radius, spacing, links: scene.links };
+    const pen = { radius, spacing, roomy: spacing >= ROOMY_SPACING && !narrow, links: scene.links };
     const own = new Map(bundles.filter(({ nodes }) => nodes.length === 1).map((one) => [one.nodes[0], one.sensors]));
     const spots = [
       ...edges.map(({ nodes: [a, b] }) => ({ x: (places[a].x + places[b].x) / 2, y: (places[a].y + places[b].y) / 2 })),
@@ -90,7 +91,7 @@ class Graph extends Drawing {
 }
 customElements.define("onset-graph", Graph);
 
-/** @typedef {{ radius: number, spacing: number, links: Links }} Pen */
+/** @typedef {{ radius: number, spacing: number, roomy: boolean, links: Links }} Pen */
 
 /**
  * @param {Standing[]} nodes
@@ -259,7 +260,7 @@ function onEdge(sensors, { x, y }, side, pen) {
   const label = shorten(shown[0].name, pen.spacing) + (sensors.length > 1 ? ` +${sensors.length - 1}` : "");
   return [
     shown.map((sensor, i) => diamond(sensor, { x: x + (i - (shown.length - 1) / 2) * pen.radius * 0.66, y }, pen)),
-    pen.spacing >= ROOMY_SPACING &&
+    pen.roomy &&
       h(
         "text.edge",
         {

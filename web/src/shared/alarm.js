@@ -145,10 +145,11 @@ function aroundTheChange({ changed_at, ended_at }, times, track) {
 }
 
 /** @param {Alarm} alarm */
-export const alarmMarks = ({ kind, changed_at, raised_at, recovered_at }) => ({
+export const alarmMarks = ({ kind, changed_at, raised_at, recovered_at, ended_at }) => ({
   changed: changed_at,
   raised: raised_at,
   recovered: recovered_at ?? undefined,
+  ended: recovered_at ?? ended_at ?? undefined,
   silent: kind === "silence",
 });
 

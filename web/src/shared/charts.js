@@ -23,6 +23,7 @@ import { digitsFor, isDate, moment, number, percent, zoneName } from "./format.j
  * @property {number} [changed]
  * @property {number} [raised]
  * @property {number} [recovered]
+ * @property {number} [ended] where the shading stops
  * @property {boolean} [silent] the change is that readings stopped
  * @property {boolean} [brief] a glance: low, with no legend
  */
@@ -136,7 +137,7 @@ function figure(panel, { range, ticks }, stack, frame, cursor) {
   const instant = (/** @type {string} */ kind, /** @type {number} */ time) =>
     x(time) >= left && x(time) <= right + 1 && h(`line.${kind}`, { x1: x(time), x2: x(time), y1: 0, y2: height });
   const clamp = (/** @type {number} */ time) => Math.max(left, Math.min(right, x(time)));
-  const [start, end] = [stack.changed ?? Infinity, stack.recovered ?? Infinity].map(clamp);
+  const [start, end] = [stack.changed ?? Infinity, stack.ended ?? Infinity].map(clamp);
   const shaded = panel.episodes?.map((episode) => episode.map(clamp)) ?? [[start, end]];
   const picked = cursor === undefined ? undefined : nearest(panel.points, cursor);
   const digits = Math.max(3, digitsFor(Math.max(...range.map(Math.abs)), range[1] / 100 - range[0] / 100));

@@ -34,7 +34,7 @@ export function trackCharts(tracks, { threshold, links, about, ...marks }) {
   if (marks.brief || marks.silent) return charts({ ...marks, panels: readings });
 
   const points = highestProbability(drawn);
-  const [from, to] = [marks.raised ?? Infinity, marks.recovered ?? Infinity];
+  const [from, to] = [marks.raised ?? Infinity, marks.ended ?? Infinity];
   const fellBack = points.some(({ time, value }) => time > from && time < to && value < 0.5);
   const probability = {
     title: "Probability of a change",

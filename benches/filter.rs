@@ -66,6 +66,7 @@ fn cases() -> Vec<Case> {
     for nodes in [2, 4, 8, 12, 14, 17, 20, 22, 24] {
         cases.push(case("exact ring", nodes, 1e-3, if nodes > 2 { ring } else { hub }, Exact, All, steps_for(nodes)));
     }
+    cases.push(case("exact grid", 16, 1e-3, grid, Exact, All, 200));
     cases.push(case("exact complete", 14, 1e-3, complete, Exact, All, 300));
     for side in [32, 316, 1000] {
         cases.push(case("pairwise grid, one reading,", side * side, 1e-5, grid, Pairwise, OneAtRandom, 300_000));

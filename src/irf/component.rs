@@ -1,6 +1,8 @@
 //! One connected component, whichever way it is solved. Its nodes are numbered from 0, and so are its
 //! factors. Evidence goes to a slot: a node's number, or a factor's after all of those.
 
+use std::hint::black_box;
+
 use serde::{Deserialize, Serialize};
 
 use super::exact::{BLOCK_BITS, Exact};
@@ -79,6 +81,14 @@ impl Component {
         let sets = sets.map(|set| set.map(|node| numbers[node.index()]).collect());
         let solver = Solver::Pairwise(Pairwise::new(nodes.len(), sets, is_mean_field));
         Self { nodes, factors, solver, is_pending: false }
+    }
+
+    /// Brings the state of some slots into the cache.
+    #[inline]
+    pub fn fetch(&self, slots: impl Iterator<Item = u32>) {
+        if let Solver::Pairwise(pairwise) = &self.solver {
+            slots.for_each(|slot| _ = black_box((self.nodes.get(slot as usize).copied(), pairwise.glimpse(slot))));
+        }
     }
 
     #[inline]

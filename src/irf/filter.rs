@@ -12,6 +12,9 @@ use crate::observation::StepInference;
 /// waking the other threads costs.
 const PARALLEL_WORK: usize = 1 << 18;
 
+/// The state of a network larger than this does not fit in one core's cache.
+const CACHED_NODES: usize = 4096;
+
 /// The posterior over which of a network's nodes have changed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Filter {
@@ -123,9 +126,22 @@ impl Filter {
             let ratio = usable(log_ratio).exp();
             return self.move_lone(node, |odds| prior.over(steps).odds(odds) * ratio);
         }
+        if self.nodes.len() > CACHED_NODES && evidence.len() == 1 {
+            self.fetch(ages, evidence[0].0);
+        }
         self.predict(ages);
         self.condition_on(evidence);
         self.finish(inference == Some(StepInference::MeanField));
+    }
+
+    /// Reads all that a reading is about to need, so that its cache misses overlap and do not follow one another.
+    fn fetch(&self, ages: &[(NodeId, f64)], factor: FactorId) {
+        let Factor::Member(place) = self.factors[factor.index()] else { return };
+        let nodes = ages.iter().filter_map(|(node, _)| match self.nodes[node.index()].home {
+            Home::Member(node) if node.component == place.component => Some(node.index),
+            _ => None,
+        });
+        self.components[place.component as usize].fetch(nodes.chain([place.index]));
     }
 
     fn predict(&mut self, mut ages: &[(NodeId, f64)]) {

@@ -2,11 +2,8 @@
 
 use fearless_simd::{f64x4, prelude::*};
 
-use super::table::Quad;
+use super::table::{PASS_BITS, Quad};
 use crate::irf::FLOOR;
-
-/// Bits that one pass ages: eight vectors, which leaves registers for the coefficients.
-pub(super) const PASS_BITS: usize = 3;
 
 /// The floor is this much lower for each changed node, so that when states come back from it the simplest leads, and
 /// the nodes that had nothing to do with it are not left at even odds.

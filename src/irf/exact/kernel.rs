@@ -6,18 +6,13 @@
 use fearless_simd::{Level, f64x4, prelude::*};
 use rayon::prelude::*;
 
-use super::butterfly::{Butterflies, Flow, Opening, PASS_BITS, age, age_rows, rows, tabulate_floors};
+use super::butterfly::{Butterflies, Flow, Opening, age, age_rows, rows, tabulate_floors};
 use super::simd::with_simd;
 use super::sums::{add_marginals, marginals};
-use super::table::{LANE_BITS, Quad, Table};
-use super::theta::{Theta, exp};
+use super::table::{BLOCK_BITS, BLOCK_QUADS, LANE_BITS, LEAF_BITS, PASS_BITS, Quad, Quads, Table};
+use super::theta::{BlockTheta, Theta, exp};
 use crate::irf::MAX_EXACT_NODES;
 
-/// Bits that the last pass has in registers.
-const LEAF_BITS: usize = LANE_BITS + PASS_BITS;
-/// `θ` is tabulated over these low bits, and the high bits only scale it unless a factor has nodes in both.
-pub(in crate::irf) const BLOCK_BITS: usize = LEAF_BITS + PASS_BITS;
-const BLOCK_QUADS: usize = 1 << (BLOCK_BITS - LANE_BITS);
 /// Tables of this many bits take milliseconds and have outgrown one core's cache, so threads cost little.
 const PARALLEL_BITS: usize = 21;
 /// Columns of the first pass that a thread takes at a time.
@@ -52,11 +47,6 @@ struct Sweep<'a> {
     theta: Theta<'a>,
     total: f64,
 }
-
-/// Kept on a cache line of their own, so that no vector load straddles two.
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Quads<const N: usize>([Quad; N]);
 
 impl Step {
     pub fn new(bits: usize, sets: usize) -> Self {
@@ -131,7 +121,7 @@ impl Step {
         let sweep = Sweep { flows: &self.flows, theta: Theta { own, masks, weights }, total: *sums.total };
         with_simd!(level, simd => {
             tabulate_floors(simd, &mut floors.0[..=bits - LANE_BITS], sweep.total);
-            sweep.theta.tabulate_high::<_, BLOCK_BITS>(simd, self.blocks.as_chunks_mut().0);
+            sweep.theta.tabulate_high(simd, self.blocks.as_chunks_mut().0);
         });
         let opening = Opening { lane_flows: [self.flows[0], self.flows[1]], floors: &floors.0 };
         let (blocks, padding) = self.blocks.split_at_mut(table.len() / BLOCK_QUADS);
@@ -187,9 +177,8 @@ impl Sweep<'_> {
         start: usize,
         blocks: &mut [f64],
     ) -> [f64; BLOCK_BITS] {
-        let mut theta = Quads([[0.0; 4]; BLOCK_QUADS]);
+        let (mut theta, per_total) = (BlockTheta::new(simd, self.theta), 1.0 / self.total);
         let (mut by_leaf, mut within_leaves) = ([[0.0; 4]; 1 << PASS_BITS], [f64x4::splat(simd, 0.0); PASS_BITS]);
-        let (border, mut tabulated, per_total) = (self.theta.border::<BLOCK_BITS>(), None, 1.0 / self.total);
         let moving = self.flows.iter().rev().fold(0, |bits, flow| bits << 1 | u32::from(*flow != Flow::STILL));
         let is_still = |bits: std::ops::Range<usize>| (moving % (1 << bits.end)) >> bits.start == 0;
         for (index, sum) in blocks.iter_mut().enumerate() {
@@ -206,12 +195,9 @@ impl Sweep<'_> {
             if !is_still(LEAF_BITS..BLOCK_BITS) {
                 age::<S, RECOVERS>(simd, block, &self.flows[LEAF_BITS..BLOCK_BITS], None);
             }
-            if tabulated.replace(state as u32 & border) != Some(state as u32 & border) {
-                self.theta.tabulate_low::<S, BLOCK_BITS>(simd, &mut theta.0, state as u32);
-            }
             let butterflies = Butterflies::<S, RECOVERS, 8>::new(simd, &self.flows[LANE_BITS..]);
             let (scale, mut total) = (*sum * per_total, f64x4::splat(simd, 0.0));
-            let leaves = block.as_chunks_mut().0.iter_mut().zip(theta.0.as_chunks().0);
+            let leaves = block.as_chunks_mut().0.iter_mut().zip(theta.of_block(simd, state as u32).as_chunks().0);
             for ((leaf, theta), by_leaf) in leaves.zip(&mut by_leaf) {
                 let sum = add_marginals(finish_leaf(simd, leaf, None, &butterflies, theta, scale), &mut within_leaves);
                 *by_leaf = (sum + f64x4::load_array(simd, *by_leaf)).to_array();

@@ -13,9 +13,9 @@ use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
 
 use self::butterfly::Flow;
-pub(super) use self::kernel::BLOCK_BITS;
 use self::kernel::{Step, Sums};
 use self::sums::sum_where;
+pub(super) use self::table::BLOCK_BITS;
 use self::table::{LANE_BITS, Table};
 use super::likeliest::keep_best;
 use super::prior::{Ageing, any_bounds, floored};

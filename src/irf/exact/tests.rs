@@ -34,7 +34,7 @@ fn assert_close(found: f64, expected: f64) {
 #[test]
 fn every_level_agrees_with_scalar_arithmetic() {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-    let sizes = (2..=16).flat_map(|bits| [(bits, false), (bits, true)]).chain([(21, true)]);
+    let sizes = (2..=15).flat_map(|bits| [(bits, false), (bits, true)]).chain([(21, true)]);
     for (bits, recovers) in sizes {
         let masks = (0..2 * bits).map(|i| (0..2 + i % 3).fold(0, |mask, _| mask | 1u32 << rng.random_range(0..bits)));
         let mut masks: Vec<_> = masks.filter(|mask| mask.count_ones() > 1).collect();

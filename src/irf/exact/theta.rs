@@ -4,7 +4,10 @@ use std::f64::consts::LOG2_E;
 
 use fearless_simd::{f64x4, prelude::*};
 
-use super::table::{LANE_BITS, Quad, next_clear};
+use super::table::{BLOCK_BITS, BLOCK_QUADS, LANE_BITS, LEAF_BITS, Quad, Quads, next_clear};
+use crate::irf::MAX_EXACT_NODES;
+
+const BLOCK_MASK: u32 = (1 << BLOCK_BITS) - 1;
 
 /// `θ`, scaled to 1 where every node has changed: the product of the weights of the sets in which none has.
 #[derive(Clone, Copy)]
@@ -27,34 +30,81 @@ impl Theta<'_> {
         tabulate(simd, table, self.own, self.sets());
     }
 
-    /// Writes the part of `θ` that does not depend on the `LOW` lowest bits, indexed by the others.
+    /// Writes the part of `θ` that is the same throughout a block, for each block.
     #[inline(always)]
-    pub fn tabulate_high<S: Simd, const LOW: usize>(&self, simd: S, table: &mut [Quad]) {
-        let sets = self.sets().filter(|(mask, _)| mask % (1 << LOW) == 0);
-        tabulate(simd, table, &self.own[LOW..], sets.map(|(mask, weight)| (mask >> LOW, weight)));
+    pub fn tabulate_high<S: Simd>(&self, simd: S, table: &mut [Quad]) {
+        let sets = self.sets().filter(|(mask, _)| mask & BLOCK_MASK == 0);
+        tabulate(simd, table, &self.own[BLOCK_BITS..], sets.map(|(mask, weight)| (mask >> BLOCK_BITS, weight)));
     }
 
-    /// Writes the rest of `θ`, indexed by the `LOW` lowest bits, where the others are those of `state`.
+    /// The sets that have bits both within a block and above it.
     #[inline(always)]
-    pub fn tabulate_low<S: Simd, const LOW: usize>(&self, simd: S, table: &mut [Quad], state: u32) {
-        // A set with a changed high bit weighs 1 throughout. Any other is here a set of its low bits.
-        let across = || self.sets().filter(|&(mask, _)| mask >> LOW != 0 && mask & state == 0);
-        let across = || across().map(|(mask, weight)| (mask % (1 << LOW), weight));
-        let mut own = [1.0; LOW];
-        own.copy_from_slice(&self.own[..LOW]);
-        for (mask, weight) in across().filter(|(mask, _)| mask.is_power_of_two()) {
-            own[mask.ilog2() as usize] *= weight;
+    fn across(&self) -> impl Iterator<Item = (u32, f64)> {
+        self.sets().filter(|&(mask, _)| mask > BLOCK_MASK && mask & BLOCK_MASK != 0)
+    }
+}
+
+/// The part of `θ` that varies within a block. A set that has a changed bit above the block weighs 1 throughout, and any
+/// other is there a set of its low bits.
+pub(super) struct BlockTheta<'a> {
+    theta: Theta<'a>,
+    /// From the bits and sets that lie within a block.
+    inner: Quads<BLOCK_QUADS>,
+    /// For each high bit, the weight of its edge to each low one.
+    edges: [[f64; BLOCK_BITS]; MAX_EXACT_NODES - BLOCK_BITS],
+    has_wide_sets: bool,
+    /// The high bits that matter, and their state in `table`.
+    border: u32,
+    state: Option<u32>,
+    table: Quads<BLOCK_QUADS>,
+}
+
+impl<'a> BlockTheta<'a> {
+    #[inline(always)]
+    pub fn new<S: Simd>(simd: S, theta: Theta<'a>) -> Self {
+        let (table, edges) = (Quads([[0.0; 4]; BLOCK_QUADS]), [[1.0; BLOCK_BITS]; MAX_EXACT_NODES - BLOCK_BITS]);
+        let mut new = Self { theta, inner: table, edges, has_wide_sets: false, border: 0, state: None, table };
+        tabulate(simd, &mut new.inner.0, theta.own, theta.sets().take_while(|&(mask, _)| mask <= BLOCK_MASK));
+        for (mask, weight) in theta.across() {
+            new.border |= mask & !BLOCK_MASK;
+            match mask.count_ones() {
+                2 => new.edges[mask.ilog2() as usize - BLOCK_BITS][mask.trailing_zeros() as usize] *= weight,
+                _ => new.has_wide_sets = true,
+            }
         }
-        tabulate(simd, table, &own, self.sets().take_while(|&(mask, _)| mask >> LOW == 0));
-        for (mask, weight) in across().filter(|(mask, _)| mask.count_ones() > 1) {
-            weigh(simd, table, mask, weight);
-        }
+        new
     }
 
-    /// The bits that `tabulate_low` depends on.
+    /// For the block that starts at `state`.
     #[inline(always)]
-    pub fn border<const LOW: usize>(&self) -> u32 {
-        self.sets().filter(|(mask, _)| mask % (1 << LOW) != 0).fold(0, |border, (mask, _)| border | mask)
+    pub fn of_block<S: Simd>(&mut self, simd: S, state: u32) -> &[Quad] {
+        if self.state.replace(state & self.border) != Some(state & self.border) {
+            self.tabulate(simd, state);
+        }
+        &self.table.0
+    }
+
+    #[inline(always)]
+    fn tabulate<S: Simd>(&mut self, simd: S, state: u32) {
+        let (mut own, mut unchanged) = ([1.0; BLOCK_BITS], (self.border & !state) >> BLOCK_BITS);
+        while unchanged != 0 {
+            own.iter_mut().zip(&self.edges[unchanged.trailing_zeros() as usize]).for_each(|(own, edge)| *own *= edge);
+            unchanged &= unchanged - 1;
+        }
+        let (mut within_leaf, mut by_leaf) = ([[0.0; 4]; 8], [[0.0; 4]; 2]);
+        tabulate(simd, &mut within_leaf, &own[..LEAF_BITS], std::iter::empty());
+        tabulate(simd, &mut by_leaf, &own[LEAF_BITS..], std::iter::empty());
+        let leaves = self.table.0.chunks_exact_mut(8).zip(self.inner.0.chunks_exact(8));
+        for ((leaf, inner), &scale) in leaves.zip(by_leaf.as_flattened()) {
+            for ((quad, &inner), &within) in leaf.iter_mut().zip(inner).zip(&within_leaf) {
+                *quad = (f64x4::load_array(simd, inner) * f64x4::load_array(simd, within) * scale).to_array();
+            }
+        }
+        if self.has_wide_sets {
+            for (mask, weight) in self.theta.across().filter(|(mask, _)| mask.count_ones() > 2 && mask & state == 0) {
+                weigh(simd, &mut self.table.0, mask & BLOCK_MASK, weight);
+            }
+        }
     }
 }
 

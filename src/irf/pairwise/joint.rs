@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::coupling::Shape;
-use super::link::marginal;
 use super::{Pairwise, TOLERANCE, listen_to_ends, listen_to_members};
 use crate::irf::prior::{any_bounds, floored, log_probability, probability};
 
@@ -102,7 +101,7 @@ impl Pairwise {
             };
             let variable = &mut self.variables[index as usize];
             variable.odds = floored(odds);
-            variable.sent = marginal(variable.odds)[1];
+            variable.sent = probability(variable.odds) as f32;
         }
         for index in 0..self.factors.len() as u32 {
             // Dependence within the tolerance is not worth keeping, and would be mostly rounding.

@@ -23,14 +23,15 @@ use self::wide::{Moments, Wide};
 use super::FLOOR;
 use super::prior::{Ageing, floored, probability};
 
-/// A variable tells its factors once its probability has moved this far since it last did.
-const TOLERANCE: f64 = 1e-4;
+/// A variable tells its factors once its probability has moved this far since it last did. On a tree the error
+/// stays near this.
+const TOLERANCE: f64 = 2.5e-4;
 /// On a graph with loops propagation may not settle, so a step stops at this many updates for each factor that it reached.
 const MAX_SWEEPS: usize = 30;
 /// When a variable's `memory` falls this low its older factors say nothing about it, and it is time to drop them.
-const FORGOTTEN: f64 = 1e-12;
+const FORGOTTEN: f64 = 1e-30;
 /// No probability is near this, so a variable that last sent it will send again.
-const NEVER_SENT: f64 = -1.0;
+const NEVER_SENT: f32 = -1.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Pairwise {
@@ -52,11 +53,13 @@ pub(super) struct Pairwise {
     moments: Vec<Moments>,
 }
 
+/// Half a cache line.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[repr(align(32))]
 struct Variable {
     odds: f64,
     /// Its probability when it last told its factors.
-    sent: f64,
+    sent: f32,
     /// The product of [`Hindsight::kept`] over its ageings. From this alone a factor catches up with all that it missed,
     /// so ageing a hub does not touch its edges.
     memory: f64,
@@ -109,6 +112,15 @@ impl Pairwise {
         };
         definitions.into_iter().for_each(|factor| pairwise.enliven(factor));
         pairwise
+    }
+
+    /// Something from each cache line of a slot's state.
+    #[inline]
+    pub fn glimpse(&self, slot: u32) -> (f64, bool) {
+        match slot.checked_sub(self.nodes() as u32).map(|factor| &self.factors[factor as usize]) {
+            Some(factor) => (factor.links()[0].memory, factor.is_live),
+            None => (self.odds(slot), false),
+        }
     }
 
     /// Makes ready for `age` and `weigh`.
@@ -210,7 +222,7 @@ impl Pairwise {
         let variable = &mut self.variables[index as usize];
         // Ageing and evidence may cancel in its probability and still be news to its neighbours.
         let now = marginal(variable.odds);
-        if [now[1], hindsight.had_changed(now)].iter().any(|p| (p - variable.sent).abs() > TOLERANCE) {
+        if [now[1], hindsight.had_changed(now)].iter().any(|p| (p - f64::from(variable.sent)).abs() > TOLERANCE) {
             variable.sent = NEVER_SENT;
         }
         let before = variable.memory;
@@ -234,10 +246,10 @@ impl Pairwise {
     #[inline]
     fn send_if_moved(&mut self, index: u32) {
         let variable = &mut self.variables[index as usize];
-        let Variable { odds, sent, .. } = *variable;
+        let (odds, sent) = (variable.odds, f64::from(variable.sent));
         // |p − sent| > TOLERANCE, without waiting for a division.
         if (odds - sent * (1.0 + odds)).abs() > TOLERANCE * (1.0 + odds) {
-            variable.sent = probability(odds);
+            variable.sent = probability(odds) as f32;
             self.send(index);
         }
     }

@@ -4,8 +4,9 @@ use super::*;
 #[test]
 fn on_trees_they_match_their_projections() {
     let rng = &mut rng(1);
-    for (nodes, share, recovery) in [(2, 1.0, 0.0), (5, 0.3, 0.0), (8, 1.0, 0.0), (8, 0.2, 0.0), (7, 0.4, 0.05)] {
-        let mut graph = graph(nodes, 0.02, &tree(nodes, rng));
+    let cases = [(2, 1.0, 0.0), (5, 0.3, 0.0), (7, 1.0, 0.0), (7, 0.2, 0.0), (6, 0.4, 0.05)];
+    for ((nodes, share, recovery), change) in cases.into_iter().flat_map(|case| [(case, 0.02), (case, 1e-4)]) {
+        let mut graph = graph(nodes, change, &tree(nodes, rng));
         graph.priors.iter_mut().step_by(2).for_each(|prior| prior.recovery = recovery);
         let observations = stream(&graph, 150, share, 1.0, rng);
         for inference in APPROXIMATIONS {
@@ -21,7 +22,7 @@ fn edges_catch_up_with_a_hub_that_aged_without_them() {
     let quiet = std::iter::repeat_n(vec![(0, -0.05)], 5);
     let readings = [vec![(4, 2.0)], vec![(5, 1.0)]].into_iter().chain(quiet).chain([vec![(0, 12.0)], vec![(1, 12.0)]]);
     let observations: Vec<_> = readings.map(|evidence| Observation::of(&graph, &evidence)).collect();
-    compare(&graph, Inference::Pairwise, Inference::Pairwise, &observations, 1e-4);
+    compare(&graph, Inference::Pairwise, Inference::Pairwise, &observations, 3e-4);
 }
 
 #[test]

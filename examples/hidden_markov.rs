@@ -16,7 +16,7 @@ struct Wear(f64);
 impl Wear {
     fn at(hour: u32) -> Self {
         let is_day_shift = (6..18).contains(&(hour % 24));
-        Self(if is_day_shift { 0.05 } else { 0.001 })
+        Self(if is_day_shift { 0.08 } else { 0.001 })
     }
 }
 
@@ -30,7 +30,7 @@ impl Transition for Wear {
 }
 
 fn main() -> Result<(), Error> {
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(3);
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     let (mut state, mut posterior) = (0, Posterior::new(vec![1.0, 0.0, 0.0])?);
     println!("hour  truth    vibration  P(good)  P(worn)  P(failing)");
     for hour in 0..72 {

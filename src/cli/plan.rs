@@ -93,7 +93,7 @@ impl Report<'_> {
         let mut notes = Vec::new();
         let alike = plan.indistinguishable.iter().filter(|nodes| **nodes != plan.unwatched);
         notes.extend(alike.clone().take(SHOWN_NAMES).map(|nodes| {
-            format!("No data can tell {} apart: the same sensors watch them. Add one that does not.", list(nodes))
+            format!("No data can tell {} apart: the same sensors watch them. Add a sensor on just one.", list(nodes))
         }));
         if alike.clone().count() > SHOWN_NAMES {
             notes.push(format!("There are {} such sets of nodes.", HumanCount(alike.count() as u64)));
@@ -168,7 +168,7 @@ fn theorem(f: &mut fmt::Formatter<'_>, theorem: &Theorem) -> fmt::Result {
     let Theorem { lipschitz, information, rate, obstacles, .. } = theorem;
     // The exact constant is often within rounding of 1, and how far below it is the point.
     let gap = 1.0 - lipschitz.exact;
-    let exact = if gap > 0.0 && gap < 1e-4 { format!("1 - {gap:.1e}") } else { format!("{:.4}", lipschitz.exact) };
+    let exact = if gap > 0.0 && gap < 5e-5 { format!("1 - {gap:.1e}") } else { format!("{:.4}", lipschitz.exact) };
     write!(f, "Convergence theorem: L = {exact} for exact")?;
     lipschitz.mean_field.iter().try_for_each(|bound| write!(f, " and at most {bound:.2} for mean-field"))?;
     let relation = if theorem.information_is_lower_bound { "≥" } else { "=" };

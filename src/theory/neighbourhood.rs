@@ -89,6 +89,7 @@ impl<'a> Map<'a> {
                 nodes.extend(self.together());
             }
             let walked = if is_centre || on_node.len() <= MAX_WALKED_FACTORS { on_node.len() } else { NODES };
+            is_cut |= walked < on_node.len();
             for &factor in &on_node[..walked] {
                 let limit = if is_centre { centre + MAX_NEIGHBOURS } else { size };
                 let is_inside = self.members(factor).iter().all(|&member| {

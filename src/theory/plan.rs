@@ -68,7 +68,7 @@ impl Plan {
     /// Takes a valid definition. `progress` is told each share of the work as it is finished.
     pub fn of(definition: &Definition, settings: Settings, progress: impl Fn(f64) + Sync) -> Result<Self, String> {
         if definition.sensors.is_empty() {
-            return Err("it declares no sensor, so there is nothing to plan".to_owned());
+            return Err("it declares no sensor to plan for: declare a few like those that it will discover".to_owned());
         }
         let map = Map::new(definition);
         let graph = &map.layout.graph;

@@ -99,7 +99,7 @@ impl Source {
 /// The mean of `value` under a density known up to a factor, by the trapezoid rule in `u = asinh z`, which reaches far
 /// into heavy tails.
 fn mean_of(value: impl Fn(f64) -> f64, log_density: impl Fn(f64) -> f64) -> f64 {
-    let points = (-800..=800).map(|i| f64::from(i) / 32.0).map(|u| (u.sinh(), u.cosh() * log_density(u.sinh()).exp()));
+    let points = (-400..=400).map(|i| f64::from(i) / 16.0).map(|u| (u.sinh(), u.cosh() * log_density(u.sinh()).exp()));
     let (sum, mass) = points.fold((0.0, 0.0), |(sum, mass), (z, weight)| (sum + weight * value(z), mass + weight));
     sum / mass
 }

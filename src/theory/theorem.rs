@@ -133,6 +133,7 @@ impl Theorem {
         let leaves_e = graph.transition.as_ref().is_some_and(|(_, matrix)| matrix.last() != Some(&1.0));
         let is_light =
             || definition.sensors.values().all(|sensor| Source::new(sensor, DEFAULT_SHIFT).is_sub_gaussian());
+        let is_weak = information.is_some_and(|information| information <= 0.0);
         let conditions = [
             (!is_known, "it needs `before` and `after` for every sensor"),
             (
@@ -141,7 +142,8 @@ impl Theorem {
             ),
             (constant.is_none(), "no Lipschitz constant is known for pairwise inference here"),
             (constant.is_some_and(|constant| constant > 1.0), "the bound on L for mean-field is above 1"),
-            (information.is_some_and(|information| information <= 0.0), "I* is not above 0"),
+            (is_weak && rivals.is_exact, "I* is not above 0"),
+            (is_weak && !rivals.is_exact, "the bound on I* is not above 0"),
             (is_known && !is_light(), "some log-likelihood ratios have tails heavier than a Gaussian's"),
         ];
         let obstacles: Vec<_> = conditions.into_iter().filter(|(fails, _)| *fails).map(|(_, why)| why).collect();

@@ -10,6 +10,8 @@ pub mod theory;
 #[cfg(feature = "cli")]
 pub mod cli;
 #[cfg(feature = "cli")]
+pub mod cluster;
+#[cfg(feature = "cli")]
 pub mod config;
 #[cfg(feature = "formats")]
 pub mod formats;

@@ -1,11 +1,13 @@
 //! `onset backup` and `onset restore`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::nats;
 use super::serve::DEFAULT_DATA;
-use crate::store::sqlite::{self, Directory};
+use crate::store::sqlite::{self, DATABASE, Directory, Sqlite};
+use crate::{cluster, mqtt};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,15 +18,37 @@ pub struct Args {
     data: PathBuf,
 }
 
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    #[command(flatten)]
+    files: Args,
+    #[command(flatten)]
+    nats: nats::Args,
+}
+
 pub fn backup(Args { file, data }: Args) -> Result<()> {
     sqlite::backup(&data, &file)?;
     eprintln!("copied the store in {} to {}", data.display(), file.display());
     Ok(())
 }
 
-pub fn restore(Args { file, data }: Args) -> Result<()> {
-    let directory = Directory::lock(&data).with_context(|| format!("cannot use {}", data.display()))?;
-    sqlite::restore(&file, &directory)?;
-    eprintln!("restored {} into {}", file.display(), data.display());
+pub fn restore(RestoreArgs { files: Args { file, data }, nats }: RestoreArgs) -> Result<()> {
+    let Some(store) = nats.store()? else {
+        restore_into(&data, &file)?;
+        eprintln!("restored {} into {}", file.display(), data.display());
+        return Ok(());
+    };
+    // By way of a directory, which checks the backup and leaves it as it is.
+    let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
+    let directory = restore_into(scratch.path(), &file)?;
+    let backup = Sqlite::open(&directory.join(DATABASE))?;
+    let is_cursor = |bookmark: &str| !mqtt::is_client_id(bookmark);
+    tokio::runtime::Runtime::new()?.block_on(cluster::restore(&backup, store, is_cursor))?;
+    eprintln!("restored {} into the cluster", file.display());
     Ok(())
+}
+
+fn restore_into(data: &Path, file: &Path) -> Result<Directory> {
+    let directory = Directory::lock(data).with_context(|| format!("cannot use {}", data.display()))?;
+    sqlite::restore(file, &directory).map(|()| directory)
 }

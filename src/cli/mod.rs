@@ -7,6 +7,7 @@ mod demo;
 mod detect;
 mod health;
 mod input;
+mod nats;
 mod plan;
 mod report;
 mod send;
@@ -48,8 +49,8 @@ enum Command {
     Health(health::Args),
     /// Copy a server's store to one file, even while it runs
     Backup(backup::Args),
-    /// Make a backup the store of a new data directory
-    Restore(backup::Args),
+    /// Make a backup the store of a new data directory, or of a new cluster
+    Restore(backup::RestoreArgs),
 }
 
 pub fn main() -> ExitCode {

@@ -8,12 +8,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use base64::prelude::*;
+use futures_util::future::try_join_all;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 use super::input::read_network;
+use super::nats;
+use crate::cluster::Cluster;
 use crate::config::{Config, Secret, Token};
 use crate::http::{self, Site};
 use crate::mqtt::Subscriber;
@@ -49,6 +52,11 @@ pub struct Args {
     pub tls_key: Option<PathBuf>,
     #[arg(long, env = "ONSET_LOG_FORMAT", value_enum, default_value_t)]
     pub log_format: LogFormat,
+    #[command(flatten)]
+    pub nats: nats::Args,
+    /// This instance's name, which no other running instance may have
+    #[arg(long, env = "ONSET_INSTANCE", value_name = "NAME", requires = "nats", help_heading = "Cluster")]
+    pub instance: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -81,13 +89,19 @@ async fn serve(args: Args, companion: impl AsyncFnOnce(&Arc<Service>, &str) -> R
     let tls = args.tls_cert.zip(args.tls_key).map(|(cert, key)| http::load_tls(&cert, &key)).transpose()?;
     let signal = shutdown_signal()?;
 
-    let data = || format!("cannot use {}", args.data.display());
-    let directory = Directory::lock(&args.data).with_context(data)?;
+    let jetstream = args.nats.store()?;
+    let place = jetstream.as_ref().map_or_else(|| args.data.display().to_string(), |_| "NATS".into());
+    let data = || format!("cannot use {place}");
+    let directory = jetstream.is_none().then(|| Directory::lock(&args.data)).transpose().with_context(data)?;
     let listener = bind(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     let address = listener.local_addr()?;
-    add_admin_token(&mut config, address, &directory)?;
-    let store = Sqlite::open(&directory.join(DATABASE)).with_context(data)?;
-    let service = Service::new(Arc::new(store), config.limits.for_service());
+    add_admin_token(&mut config, address, directory.as_ref())?;
+    let settings = config.limits.for_service();
+    let cluster = jetstream.map(|store| Cluster::launch(args.instance, store, settings)).transpose()?;
+    let service = match &cluster {
+        Some(cluster) => cluster.service().clone(),
+        None => Service::new(Arc::new(Sqlite::open(&args.data.join(DATABASE)).with_context(data)?), settings),
+    };
 
     let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
     let notifiers = Notifier::all(&config, &with_host_name(&url, address), service.metrics())?;
@@ -97,14 +111,18 @@ async fn serve(args: Args, companion: impl AsyncFnOnce(&Arc<Service>, &str) -> R
     let doors = tokio::spawn(http::listen(listener, tls, site));
     let life = async {
         // A new receiver starts from now, which must be before the first reading.
-        for notifier in &notifiers {
-            notifier.enrol(&service).await.with_context(data)?;
+        let enrol = || try_join_all(notifiers.iter().map(|notifier| notifier.enrol(&service)));
+        if let Some(cluster) = &cluster {
+            cluster.once_joined(enrol).await.with_context(data)?;
+            cluster.start(networks).await?;
+        } else {
+            enrol().await.with_context(data)?;
+            service.start(networks).await.map_err(|error| match error {
+                service::Error::Unavailable(_) => anyhow!(error).context(data()),
+                _ => anyhow!(error),
+            })?;
         }
-        service.start(networks).await.map_err(|error| match error {
-            service::Error::Unavailable(_) => anyhow!(error).context(data()),
-            _ => anyhow!(error),
-        })?;
-        let _plugs = plugs(&service, notifiers, subscribers);
+        let _plugs = plugs(&service, cluster.as_ref(), notifiers, subscribers);
         companion(&service, &url).await
     };
     tokio::select! {
@@ -115,18 +133,37 @@ async fn serve(args: Args, companion: impl AsyncFnOnce(&Arc<Service>, &str) -> R
     }
     shutdown.cancel();
     doors.await?;
+    if let Some(cluster) = cluster {
+        cluster.leave().await;
+    }
     service.stop().await;
     Ok(())
 }
 
-/// Runs each in a task of its own, until the set is dropped.
-fn plugs(service: &Arc<Service>, notifiers: Vec<Notifier>, subscribers: Vec<Subscriber>) -> JoinSet<()> {
+/// Runs each in a task of its own, until the set is dropped. In a cluster, each runs on one instance at a time.
+fn plugs(
+    service: &Arc<Service>,
+    cluster: Option<&Arc<Cluster>>,
+    notifiers: Vec<Notifier>,
+    subscribers: Vec<Subscriber>,
+) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
-    for (notifier, service) in notifiers.into_iter().zip(repeat(service.clone())) {
-        tasks.spawn(async move { notifier.run(service).await });
+    let shared = repeat((service.clone(), cluster.cloned()));
+    for (notifier, (service, cluster)) in notifiers.into_iter().zip(shared.clone()) {
+        tasks.spawn(async move {
+            match cluster {
+                Some(cluster) => cluster.alone(notifier.name(), || notifier.run(service.clone())).await,
+                None => notifier.run(service).await,
+            }
+        });
     }
-    for (subscriber, service) in subscribers.into_iter().zip(repeat(service.clone())) {
-        tasks.spawn(async move { subscriber.run(service).await });
+    for (subscriber, (service, cluster)) in subscribers.into_iter().zip(shared) {
+        tasks.spawn(async move {
+            match cluster {
+                Some(cluster) => cluster.while_owning(subscriber.network(), || subscriber.run(service.clone())).await,
+                None => subscriber.run(service).await,
+            }
+        });
     }
     tasks
 }
@@ -154,12 +191,13 @@ async fn bind(address: &str) -> Result<TcpListener> {
 }
 
 /// Adds `ONSET_TOKEN`. A server that others can reach is never left without a token.
-fn add_admin_token(config: &mut Config, address: SocketAddr, directory: &Directory) -> Result<()> {
+fn add_admin_token(config: &mut Config, address: SocketAddr, directory: Option<&Directory>) -> Result<()> {
     if let Some(secret) = std::env::var_os("ONSET_TOKEN").filter(|secret| !secret.is_empty()) {
         config.tokens.push(Token::admin(Secret::new(&secret.to_string_lossy())).context("ONSET_TOKEN")?);
     }
     if config.tokens.is_empty() && !address.ip().is_loopback() {
-        let path = directory.join(TOKEN);
+        let alike = "others can reach this instance, so it needs a token: set the same ONSET_TOKEN on every instance";
+        let path = directory.context(alike)?.join(TOKEN);
         if !path.metadata().is_ok_and(|file| file.len() > 0) {
             let mut file = private_file().open(&path).with_context(|| format!("cannot write {}", path.display()))?;
             file.write_all(format!("{}\n", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())).as_bytes())?;

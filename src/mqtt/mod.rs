@@ -35,6 +35,11 @@ pub struct Subscriber {
 /// What a message holds: nothing if it is skipped.
 type Content = Result<Option<Batch>, String>;
 
+/// Whether a bookmark holds a subscriber's client id, and not a cursor.
+pub fn is_client_id(bookmark: &str) -> bool {
+    bookmark.starts_with("mqtt-")
+}
+
 impl Subscriber {
     pub fn all(config: &Config, metrics: &Metrics) -> Vec<Self> {
         let messages = Opts::new("onset_mqtt_messages_total", "MQTT messages, by what became of them.");

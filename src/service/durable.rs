@@ -75,8 +75,9 @@ impl Durable {
     /// `networks` share the time that a restart may take.
     pub fn snapshot_is_due(&self, replay_time: Duration, networks: usize) -> bool {
         let share = replay_time / networks.max(1) as u32;
-        let allowed = share.max(WORK_PER_SNAPSHOT * self.base.cost).min(replay_time);
-        self.fold.replay_time > allowed || self.fold.replay_bytes > LOG_BYTES.max(self.base.bytes)
+        let allowed = share.max(WORK_PER_SNAPSHOT * self.base.cost).min(replay_time.max(self.base.cost));
+        self.fold.replay_time + self.log.fetch_time() > allowed
+            || self.fold.replay_bytes > LOG_BYTES.max(self.base.bytes)
     }
 
     /// Streams the detector into the store, holding only a few chunks of it at a time.

@@ -9,6 +9,7 @@ mod durable;
 mod fold;
 mod metrics;
 mod owner;
+mod peers;
 mod request;
 mod subscription;
 
@@ -28,6 +29,7 @@ pub use backoff::Backoff;
 pub use budget::{Budget, Lease};
 pub use fold::{History, Status};
 pub use metrics::Metrics;
+pub use peers::Peers;
 pub use request::{Ack, Applied, Error, Intake, Query, Reply, Request, Result};
 pub use subscription::{Start, Subscription};
 
@@ -35,6 +37,7 @@ use self::metrics::NetworkMetrics;
 use self::owner::{Envelope, Owner, Replier};
 use crate::detector::{self, Entry};
 use crate::network::{Definition, check_network_name};
+use crate::observation::Time;
 use crate::store::{self, Store, now};
 
 /// A network that is slower than this to give its summary shows its previous one.
@@ -70,6 +73,7 @@ pub struct Service {
     /// Why the process must exit.
     fatal: watch::Sender<Option<String>>,
     ready: OnceLock<()>,
+    peers: OnceLock<Arc<dyn Peers>>,
 }
 
 /// What the rest of the service holds of a network's owner.
@@ -88,6 +92,7 @@ struct Handle {
     summary: Mutex<Option<String>>,
     metrics: NetworkMetrics,
     stop: CancellationToken,
+    forgotten: CancellationToken,
 }
 
 impl Handle {
@@ -110,6 +115,7 @@ impl Service {
             stop: CancellationToken::new(),
             fatal: watch::Sender::default(),
             ready: OnceLock::new(),
+            peers: OnceLock::new(),
         })
     }
 
@@ -126,7 +132,7 @@ impl Service {
         }
         for definition in definitions {
             let name = definition.name.clone();
-            match self.submit(&name, Request::Apply(Entry::Define(Box::new(definition)))).await {
+            match self.submit(&name, Request::Apply(Entry::Define(Box::new(definition))), now()).await {
                 Err(error) => return Err(Error::Failed(format!("network {name}: {error}"))),
                 Ok(_) => tracing::info!(network = name, "defined"),
             }
@@ -151,6 +157,7 @@ impl Service {
 
     pub async fn readiness(&self) -> Result<()> {
         self.check_started()?;
+        self.serving_since()?;
         let mut probe = self.probe.lock().await;
         if let Some((_, outcome)) = probe.as_ref().filter(|(at, _)| at.elapsed() < PROBE_PERIOD) {
             return outcome.clone();
@@ -170,10 +177,14 @@ impl Service {
     /// Returns once whatever the request changed or saw is durable.
     pub async fn call(self: &Arc<Self>, network: &str, request: Request) -> Result<Reply> {
         self.check_started()?;
-        self.submit(network, request).await
+        match self.peers.get() {
+            Some(peers) => peers.call(network, request).await,
+            None => self.submit(network, request, now()).await,
+        }
     }
 
-    async fn submit(self: &Arc<Self>, network: &str, request: Request) -> Result<Reply> {
+    /// The same, for a network that is owned here.
+    pub async fn submit(self: &Arc<Self>, network: &str, request: Request, arrival: Time) -> Result<Reply> {
         if let Request::Await(seen) = request {
             let mut position =
                 self.handles().get(network).ok_or_else(|| Error::no_network(network))?.position.subscribe();
@@ -183,7 +194,7 @@ impl Service {
         let answer = loop {
             // Queued under the lock, so that an owner cannot leave with a request unseen.
             if let Some(handle) = self.handles().get(network) {
-                break self.enqueue(handle, request)?;
+                break self.enqueue(handle, request, arrival)?;
             }
             if !request.creates() {
                 return Err(Error::no_network(network));
@@ -197,9 +208,16 @@ impl Service {
     /// The JSON summary of each network, by name.
     pub async fn summaries(&self) -> Result<Vec<(String, String)>> {
         self.check_started()?;
+        match self.peers.get() {
+            Some(peers) => peers.summaries().await,
+            None => Ok(self.own_summaries().await),
+        }
+    }
+
+    pub async fn own_summaries(&self) -> Vec<(String, String)> {
         self.refresh_summaries().await;
         let newest = |handle: &Arc<Handle>| Some((handle.name.clone(), handle.summary.lock().ok()?.clone()?));
-        Ok(self.handles().values().filter_map(newest).collect())
+        self.handles().values().filter_map(newest).collect()
     }
 
     /// Brings the summaries and the gauges up to date, but waits for no slow network.
@@ -209,19 +227,19 @@ impl Service {
     }
 
     async fn refresh_summary(&self, handle: &Handle) {
-        if let Ok(answer) = self.enqueue(handle, Request::Read(Query::Summary)) {
+        if let Ok(answer) = self.enqueue(handle, Request::Read(Query::Summary), now()) {
             let _ = answer.await;
         }
     }
 
-    fn enqueue(&self, handle: &Handle, request: Request) -> Result<oneshot::Receiver<Result<Reply>>> {
+    fn enqueue(&self, handle: &Handle, request: Request, arrival: Time) -> Result<oneshot::Receiver<Result<Reply>>> {
         if request.writes() && handle.is_behind.load(Relaxed) {
             return Err(Error::overloaded());
         }
         let leases = self.queues.admit(&handle.budget, request.bytes()).ok_or_else(Error::overloaded)?;
         let (sender, answer) = oneshot::channel();
         let reply = Replier(Some((sender, leases)));
-        let _ = handle.queue.send(Envelope { request, arrival: now(), queued: Instant::now(), reply });
+        let _ = handle.queue.send(Envelope { request, arrival, queued: Instant::now(), reply });
         Ok(answer)
     }
 
@@ -250,6 +268,7 @@ impl Service {
             summary: Mutex::default(),
             metrics: self.metrics.of(name),
             stop: self.stop.child_token(),
+            forgotten: CancellationToken::new(),
         });
         networks.insert(name.into(), handle.clone());
         self.owners.spawn(Owner::new(self.clone(), handle, queue).run());
@@ -263,6 +282,7 @@ impl Service {
         if idle {
             networks.remove(&handle.name);
             self.metrics.remove(&handle.metrics);
+            handle.forgotten.cancel();
         }
         idle
     }
@@ -283,7 +303,7 @@ impl Service {
     fn stop_if_fatal(&self, network: &str, cause: &store::Error) {
         let unreadable = matches!(cause, store::Error::Damaged(_) | store::Error::Newer(_));
         if matches!(cause, store::Error::SyncFailed(_)) || unreadable && self.ready.get().is_none() {
-            self.fatal.send_replace(Some(format!("network {network}: {cause}")));
+            self.fail(format!("network {network}: {cause}"));
         }
     }
 

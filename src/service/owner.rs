@@ -61,6 +61,8 @@ pub struct Owner {
     is_readable: bool,
     /// The last fault, and when to try again.
     fault: Option<(Error, Instant)>,
+    /// As the service last said.
+    serving_since: Option<Time>,
 }
 
 impl Owner {
@@ -74,6 +76,7 @@ impl Owner {
             load_time: Duration::ZERO,
             is_readable: true,
             fault: None,
+            serving_since: None,
         }
     }
 
@@ -107,6 +110,9 @@ impl Owner {
     }
 
     fn tick(&mut self) {
+        if !self.skip_downtime() {
+            return;
+        }
         let now = now();
         let request = match self.state.as_ref().map(|state| &state.fold.detector) {
             Some(Some(detector)) if detector.needs_tick(now) => Request::Apply(Entry::Tick { now }),
@@ -117,6 +123,15 @@ impl Owner {
         // Behind the readings that have arrived, so that a backlog is not taken for silence.
         self.take_queue();
         self.waiting.push_back(Envelope { request, arrival: now, queued: Instant::now(), reply: Replier(None) });
+    }
+
+    /// Time in which an instance was cut off from its cluster is not the sensors' silence. False while it still is.
+    fn skip_downtime(&mut self) -> bool {
+        let Ok(since) = self.service.serving_since() else { return false };
+        if self.serving_since.replace(since) != Some(since) {
+            self.state.iter_mut().for_each(|state| state.fold.resume(now()));
+        }
+        true
     }
 
     fn take_queue(&mut self) {
@@ -132,6 +147,7 @@ impl Owner {
         if self.waiting.is_empty() {
             return;
         }
+        self.skip_downtime();
         let mut replies = Vec::new();
         let committed = self.commit_group(&mut replies).await;
         let refusal = committed.err().map(|fault| self.fail(&fault));

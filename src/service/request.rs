@@ -116,7 +116,7 @@ impl Request {
     }
 
     /// Roughly the memory that it holds while it waits.
-    pub(super) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         const ANY_REQUEST: usize = 1024;
         const DECLARATION: usize = 512;
         ANY_REQUEST
@@ -150,11 +150,11 @@ impl Ack {
 }
 
 impl Error {
-    pub(super) fn no_network(name: &str) -> Self {
+    pub fn no_network(name: &str) -> Self {
         Self::NotFound(format!("there is no network {name:?}"))
     }
 
-    pub(super) fn overloaded() -> Self {
+    pub fn overloaded() -> Self {
         Self::Unavailable("the server is overloaded: try again".into())
     }
 

@@ -2,10 +2,12 @@
 //!
 //! A store keeps bytes in order. It knows nothing of how a detector reads them.
 
+pub mod jetstream;
 mod record;
 pub mod sqlite;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::broadcast;
@@ -63,6 +65,7 @@ pub struct AlarmPage {
 
 #[async_trait]
 pub trait Store: Send + Sync {
+    /// Those that a server loads when it starts.
     async fn networks(&self) -> Result<Vec<String>>;
 
     /// The log of a network, empty if the network is new. Only its owner opens it.
@@ -103,6 +106,11 @@ pub trait Log: Send + Sync {
 
     /// How many alarms were raised by earlier networks of this name, whose ids must not be used again.
     fn alarms_before(&self) -> u64;
+
+    /// What reading back the commits since the newest snapshot would take, beyond what it does from a local disk.
+    fn fetch_time(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// The next few commits after a position. Empty once there are no more; an error if some are missing.
     async fn commits(&self, after: u64) -> Result<Vec<(u64, Commit)>>;

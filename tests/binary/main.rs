@@ -3,6 +3,7 @@
 #![cfg(feature = "cli")]
 
 mod clients;
+mod cluster;
 mod demo;
 mod files;
 mod guarantees;

@@ -10,10 +10,10 @@ use crate::peer::{Peer, find, installed};
 use crate::server::{Server, Setup, eventually};
 use crate::telegraf::values;
 
-const PROGRAMS: [&str; 2] = ["mosquitto", "mosquitto_pub"];
+pub const PROGRAMS: [&str; 2] = ["mosquitto", "mosquitto_pub"];
 
 /// Not yet started.
-fn broker(settings: &str) -> Peer {
+pub fn broker(settings: &str) -> Peer {
     let peer = Peer::new("mosquitto", &["-c", "mosquitto.conf"]);
     // Started as root, it would become a user who cannot read its folder.
     peer.write("mosquitto.conf", &format!("user root\nlog_type all\nlistener {{port}} 127.0.0.1\n{settings}"));
@@ -31,12 +31,20 @@ fn run(broker: &Peer, command: &str, input: &str) {
     assert!(output.status.success(), "{words:?}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
+/// Puts `ca.pem` in a program's folder, and `leaf.pem` and `leaf.key` for loopback.
+pub fn certify(peer: &Peer) {
+    let new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+    run(peer, &format!("{new} -subj /CN=ca -keyout ca.key -out ca.pem"), "");
+    let leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -CA ca.pem -CAkey ca.key";
+    run(peer, &format!("{new} -subj /CN=leaf -keyout leaf.key -out leaf.pem {leaf}"), "");
+}
+
 /// `-s` sends the input whole, and `-l` line by line.
-fn publish(broker: &Peer, flags: &str, input: &str) {
+pub fn publish(broker: &Peer, flags: &str, input: &str) {
     run(broker, &format!("mosquitto_pub -h 127.0.0.1 -p {} -q 1 {flags}", broker.port), input);
 }
 
-fn reading(url: &str, settings: &str) -> Setup {
+pub fn reading(url: &str, settings: &str) -> Setup {
     Setup::new().config(&format!("[[mqtt]]\nurl = '{url}'\ntopic = ['tele/#', 'z/+']\nnetwork = 'home'\n{settings}"))
 }
 
@@ -128,10 +136,7 @@ fn credentials_and_certificates_are_checked_both_ways() {
     }
     let tls = "cafile ca.pem\ncertfile leaf.pem\nkeyfile leaf.key\nrequire_certificate true";
     let mut broker = broker(&format!("{tls}\npassword_file passwords"));
-    let new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
-    run(&broker, &format!("{new} -subj /CN=ca -keyout ca.key -out ca.pem"), "");
-    let leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -CA ca.pem -CAkey ca.key";
-    run(&broker, &format!("{new} -subj /CN=leaf -keyout leaf.key -out leaf.pem {leaf}"), "");
+    certify(&broker);
     run(&broker, "mosquitto_passwd -c -b passwords onset hunter2", "");
     broker.start();
 

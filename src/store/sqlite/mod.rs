@@ -33,6 +33,15 @@ impl Sqlite {
     pub fn open(path: &Path) -> Result<Self> {
         Ok(Self { database: Arc::new(Database::open(path)?) })
     }
+
+    pub async fn bookmarks(&self) -> Result<Vec<(String, u64)>> {
+        let read = self.database.read(|connection| {
+            let mut select = connection.prepare("SELECT notifier, cursor FROM bookmarks")?;
+            let rows = select.query_map([], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64)))?;
+            Ok(rows.collect::<rusqlite::Result<_>>()?)
+        });
+        read.await
+    }
 }
 
 #[async_trait]

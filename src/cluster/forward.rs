@@ -1,0 +1,117 @@
+//! What instances ask each other, and how they answer.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_nats::{Message, Subscriber};
+use futures_util::StreamExt;
+use serde::{Deserialize, Serialize};
+
+use super::roster::Term;
+use super::tenure::{Holding, Tenure};
+use super::wire::{self, Conversation, Failure, Heard, SILENCE};
+use crate::observation::Time;
+use crate::service::{Error, Reply, Request, Result};
+
+/// Anything larger is encoded and decoded away from the threads that answer requests and renew the lease.
+const INLINE_BYTES: usize = 256 << 10;
+
+/// As postcard.
+#[derive(Serialize, Deserialize)]
+pub enum Question<R = Request> {
+    Call { network: String, request: R, arrival: Time },
+    Summaries,
+}
+
+/// As JSON.
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    Reply(Result<Reply>),
+    /// Nothing was done, so it is safe to ask again, here or elsewhere.
+    Declined,
+    Summaries(Summaries),
+}
+
+/// Each network that an instance has finished loading, with its summary if it has one.
+pub type Summaries = Vec<(String, Option<String>)>;
+
+/// By term, so that no question for one reaches another under the same name.
+pub fn subject(term: Term) -> String {
+    format!("onset.ask.{term}")
+}
+
+impl Tenure {
+    pub async fn ask(&self, term: Term, question: &[u8]) -> std::result::Result<Answer, Failure> {
+        let board = &self.instance.board;
+        let clock = || board.roster().members.get(&term).map_or(Duration::ZERO, |member| member.clock);
+        let answer = wire::ask(board.store.nats(), subject(term), question, clock).await?;
+        let answer = compute(answer.len(), move || serde_json::from_slice(&answer)).await;
+        Ok(answer.unwrap_or_else(|_| Answer::Reply(Err(other_version()))))
+    }
+
+    pub async fn answer_all(self: &Arc<Self>, questions: Subscriber) {
+        questions.for_each(async |first| drop(tokio::spawn(self.clone().converse(first)))).await;
+    }
+
+    pub async fn own_summaries(&self) -> Summaries {
+        let loaded = |(name, holding): (&String, &Arc<Holding>)| {
+            (holding.loaded.get().is_some() && !holding.closed.is_cancelled()).then(|| name.clone())
+        };
+        let mut summaries = self.instance.service.own_summaries().await.into_iter().collect::<HashMap<_, _>>();
+        let names: Vec<String> = self.held().iter().filter_map(loaded).collect();
+        names.into_iter().map(|name| (name.clone(), summaries.remove(&name))).collect()
+    }
+
+    async fn converse(self: Arc<Self>, first: Message) -> Option<()> {
+        let mut conversation = Conversation::new(self.instance.board.store.nats(), first)?;
+        let mut room = self.instance.incoming.lease();
+        let heard = conversation.listen(&mut room).await?;
+        let answer = async {
+            let answer = match heard {
+                Heard::TooMuch => Answer::Reply(Err(Error::overloaded())),
+                Heard::Question(bytes, clock) => {
+                    let question = compute(bytes.len(), move || postcard::from_bytes(&bytes)).await;
+                    drop(room);
+                    match question {
+                        Ok(question) => self.answer(question, clock).await,
+                        Err(_) => Answer::Reply(Err(other_version())),
+                    }
+                }
+            };
+            serde_json::to_vec(&answer).expect("answers are plain data")
+        };
+        conversation.answer(answer).await
+    }
+
+    async fn answer(self: &Arc<Self>, question: Question, clock: Duration) -> Answer {
+        let Question::Call { network, request, arrival } = question else {
+            return self.while_trusted(self.own_summaries()).await.map_or(Answer::Declined, Answer::Summaries);
+        };
+        if self.take(&network).is_none() {
+            // The asker may have heard of the claim first.
+            let _ = self.instance.board.read_claims().await;
+        }
+        // Its asker may have given up by now, and a later request must not be overtaken by this one.
+        let late = self.began.elapsed().saturating_sub(clock) >= SILENCE;
+        if late || !self.is_trusted() {
+            return Answer::Declined;
+        }
+        self.submit(&network, request, arrival).await.map_or(Answer::Declined, Answer::Reply)
+    }
+}
+
+pub fn encode(question: &Question<&Request>) -> Vec<u8> {
+    postcard::to_stdvec(question).expect("requests are plain data")
+}
+
+pub async fn compute<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
+    if bytes <= INLINE_BYTES {
+        return work();
+    }
+    tokio::task::spawn_blocking(work).await.expect("encoding and decoding do not panic")
+}
+
+pub fn other_version() -> Error {
+    Error::Failed("the network's owner cannot be understood: are all instances the same version?".into())
+}

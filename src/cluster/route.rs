@@ -1,0 +1,131 @@
+//! Takes each request to its network's owner, here or on another instance.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::{Instant, timeout_at};
+
+use super::board::Work;
+use super::forward::{Answer, Question, Summaries, compute, encode, other_version};
+use super::roster::Term;
+use super::tenure::{Tenure, out_of_touch};
+use super::wire::Failure;
+use crate::network::check_network_name;
+use crate::observation::Time;
+use crate::service::{Error, Reply, Request, Result};
+
+/// How long a request waits for its network to have an owner. It outlasts a takeover, so most senders never notice one.
+const HOLD: Duration = Duration::from_secs(4);
+
+impl Tenure {
+    /// A write is sent on only while it is certain that nobody has taken it.
+    pub async fn route(self: &Arc<Self>, network: &str, mut request: Request, arrival: Time) -> Result<Reply> {
+        let (deadline, mut changes) = (Instant::now() + HOLD, self.instance.board.roster.subscribe());
+        loop {
+            if !self.is_trusted() {
+                return Err(out_of_touch());
+            }
+            let holder = self.holder(network, request.creates()).await?;
+            if holder == self.term {
+                match self.submit(network, request, arrival).await {
+                    Ok(reply) => return reply,
+                    Err(untaken) => request = untaken,
+                }
+            } else if !self.instance.board.roster().has_ended(holder) {
+                let network = network.to_owned();
+                let encoded = compute(request.bytes(), move || {
+                    (encode(&Question::Call { network, request: &request, arrival }), request)
+                });
+                let question;
+                (question, request) = encoded.await;
+                match self.ask(holder, &question).await {
+                    Ok(Answer::Reply(reply)) => return reply,
+                    Ok(Answer::Summaries(_)) => return Err(other_version()),
+                    Err(Failure::Unanswered) if request.writes() => return Err(unanswered()),
+                    Ok(Answer::Declined) | Err(_) => {}
+                }
+            }
+            timeout_at(deadline, changes.changed()).await.map(drop).map_err(|_| unanswered())?;
+        }
+    }
+
+    /// Of every network, by name.
+    pub async fn summaries(&self) -> Result<Vec<(String, String)>> {
+        let board = &self.instance.board;
+        let (deadline, mut changes) = (Instant::now() + HOLD, board.roster.subscribe());
+        let mut found = BTreeMap::new();
+        self.while_trusted(board.read_claims()).await??;
+        loop {
+            let mut holders: Vec<Term> = board
+                .roster()
+                .networks()
+                .filter(|(name, _)| !found.contains_key(*name))
+                .map(|(_, term)| term)
+                .collect();
+            if holders.is_empty() {
+                return Ok(found.into_iter().filter_map(|(name, summary)| Some((name, summary?))).collect());
+            }
+            holders.sort_unstable();
+            holders.dedup();
+            let before = found.len();
+            let answers = self.while_trusted(join_all(holders.into_iter().map(|term| self.summaries_of(term)))).await?;
+            found.extend(answers.into_iter().flatten());
+            if found.len() == before {
+                // A list that left some out would show them as deleted.
+                let moving = |_| Error::Unavailable("some networks are moving to another instance: try again".into());
+                timeout_at(deadline, changes.changed()).await.map(drop).map_err(moving)?;
+            }
+        }
+    }
+
+    async fn summaries_of(&self, term: Term) -> Summaries {
+        if term == self.term {
+            return self.own_summaries().await;
+        }
+        match self.ask(term, &encode(&Question::Summaries)).await {
+            Ok(Answer::Summaries(summaries)) => summaries,
+            _ => Vec::new(),
+        }
+    }
+
+    /// The term that a network is claimed for. If there is none and `create` is set, the least loaded becomes it.
+    pub async fn holder(&self, network: &str, create: bool) -> Result<Term> {
+        let board = &self.instance.board;
+        let known = || board.roster().network(network).holder;
+        if let Some(holder) = known() {
+            return Ok(holder);
+        }
+        self.while_trusted(board.read_claims()).await??;
+        if create && known().is_none() {
+            check_network_name(network).map_err(Error::Invalid)?;
+            self.while_trusted(self.claim_new(network)).await??;
+            return known().ok_or_else(unanswered);
+        }
+        known().ok_or_else(|| Error::no_network(network))
+    }
+
+    async fn claim_new(&self, network: &str) -> Result<()> {
+        let (board, most) = (&self.instance.board, self.instance.max_networks);
+        // One at a time, so that a burst of new networks is spread and counted.
+        let _turn = self.instance.creating.lock().await;
+        let (claim, count, holder) = {
+            let roster = board.roster();
+            (roster.network(network), roster.network_count(), roster.least_loaded())
+        };
+        if claim.holder.is_some() {
+            return Ok(());
+        }
+        if count >= most {
+            return Err(Error::Invalid(format!(
+                "cannot add {network:?}: the cluster has its limit of {most} networks"
+            )));
+        }
+        Ok(board.assign(Work::Network(network.into()), claim, Some(holder.unwrap_or(self.term))).await?)
+    }
+}
+
+fn unanswered() -> Error {
+    Error::Unavailable("the network's owner does not answer: try again".into())
+}

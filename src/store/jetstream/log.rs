@@ -1,0 +1,256 @@
+//! One network's commits and snapshots.
+//!
+//! Each record is written by compare-and-set on the one before. An owner begins by writing one with its epoch, after
+//! which no earlier owner's write can succeed, and refuses to begin behind a later epoch.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::Streams;
+use super::stream::{Key, LANES, Stored};
+use crate::store::{Commit, Error, Log, Result};
+
+/// What reading the log back costs, for each commit and each byte.
+const COMMIT_COST: Duration = Duration::from_micros(250);
+const BYTE_COST: Duration = Duration::from_nanos(10);
+/// A lane costs one read more than it finds.
+const COMMITS_A_LANE: usize = 8;
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    head: Head,
+    body: Body,
+}
+
+/// Every record holds this, so the last is all that a new owner needs, and it is never purged.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Head {
+    epoch: u64,
+    position: u64,
+    alarms_before: u64,
+    /// The network's first commit follows this sequence.
+    start: u64,
+    /// Newest first.
+    snapshots: Vec<Snapshot>,
+    /// Of the commits after the newest snapshot.
+    bytes: u64,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Snapshot {
+    position: u64,
+    /// The list of its chunks is the log's next record after this sequence.
+    after: u64,
+    /// In the stream of snapshots, it lies within `floor + 1..=last_chunk`.
+    floor: u64,
+    last_chunk: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Body {
+    /// A new epoch, or word that the commit before has been announced.
+    Nothing,
+    /// No record follows one that `announces` until its events and excerpts have been copied.
+    Commit {
+        sealed: Bytes,
+        announces: bool,
+    },
+    Chunks(Vec<u64>),
+}
+
+/// The right to write a network's log.
+#[derive(Clone, Default)]
+pub struct Grant {
+    /// Rises with each change of owner.
+    pub epoch: u64,
+    /// Ends writes that are still being retried.
+    pub revoked: CancellationToken,
+}
+
+pub struct JetStreamLog {
+    streams: Arc<Streams>,
+    network: String,
+    key: Key,
+    grant: Grant,
+    head: Head,
+    /// Of the last record.
+    sequence: u64,
+    /// Of the snapshot being written.
+    chunks: Vec<u64>,
+}
+
+impl JetStreamLog {
+    pub(super) async fn open(streams: Arc<Streams>, network: &str, grant: Grant) -> Result<Self> {
+        let key = Key::new("network", network);
+        let (sequence, Record { mut head, body }) = match streams.log.last(&key).await? {
+            Some(Stored { sequence, record }) => (sequence, record),
+            None => (0, Record { head: Head::default(), body: Body::Nothing }),
+        };
+        if head.epoch > grant.epoch {
+            return Err(taken_over());
+        }
+        head.epoch = grant.epoch;
+        head.alarms_before = head.alarms_before.max(streams.origin()?.alarms_before);
+        let mut log = Self { streams, network: network.into(), key, grant, head, sequence, chunks: Vec::new() };
+        match body {
+            Body::Commit { sealed, announces: true } => log.announce(Commit::from_record(&sealed)?).await?,
+            _ => log.write(Body::Nothing).await?,
+        }
+        Ok(log)
+    }
+
+    /// Makes an empty log begin at a position, with a snapshot to follow.
+    pub(super) fn begin_at(&mut self, position: u64) {
+        self.head.position = position;
+    }
+
+    /// Appends a commit whose events are known already.
+    pub(super) async fn append_quietly(&mut self, commit: Commit) -> Result<()> {
+        self.head.position += 1;
+        self.write_commit(commit, false).await
+    }
+
+    async fn commit(&mut self, commit: Commit) -> Result<()> {
+        let news = Commit { entries: Vec::new(), events: commit.events.clone(), excerpts: commit.excerpts.clone() };
+        self.write_commit(commit, !news.is_empty()).await?;
+        if news.is_empty() { Ok(()) } else { self.announce(news).await }
+    }
+
+    async fn write_commit(&mut self, commit: Commit, announces: bool) -> Result<()> {
+        let sealed = Bytes::from(commit.into_record());
+        self.head.bytes += sealed.len() as u64;
+        self.write(Body::Commit { sealed, announces }).await
+    }
+
+    /// Copies what the last record announces, and notes that, for the copies will expire.
+    async fn announce(&mut self, commit: Commit) -> Result<()> {
+        self.while_granted(self.streams.announce(&self.network, self.sequence, commit)).await?;
+        self.write(Body::Nothing).await
+    }
+
+    async fn write(&mut self, body: Body) -> Result<()> {
+        let record = Record { head: self.head.clone(), body };
+        let written = self.while_granted(self.streams.log.put_after(&self.key, self.sequence, &record)).await?;
+        self.sequence = written.ok_or_else(taken_over)?;
+        Ok(())
+    }
+
+    async fn while_granted<T>(&self, write: impl Future<Output = Result<T>>) -> Result<T> {
+        self.grant.revoked.run_until_cancelled(write).await.ok_or_else(taken_over)?
+    }
+
+    /// Whatever this leaves behind, the next takes.
+    async fn trim(&self, log: u64, chunks: u64) {
+        let key = Some(&self.key);
+        let purges =
+            async { tokio::try_join!(self.streams.log.purge(key, log), self.streams.chunks.purge(key, chunks)) };
+        if let Err(error) = self.while_granted(purges).await {
+            tracing::warn!(network = self.network, %error, "cannot trim the log");
+        }
+    }
+
+    fn snapshot_at(&self, position: u64) -> Option<Snapshot> {
+        self.head.snapshots.iter().copied().find(|snapshot| snapshot.position == position)
+    }
+
+    fn newest_snapshot(&self) -> Snapshot {
+        self.head.snapshots.first().copied().unwrap_or_default()
+    }
+}
+
+#[async_trait]
+impl Log for JetStreamLog {
+    fn position(&self) -> u64 {
+        self.head.position
+    }
+
+    fn alarms_before(&self) -> u64 {
+        self.head.alarms_before
+    }
+
+    fn fetch_time(&self) -> Duration {
+        let commits = self.head.position - self.newest_snapshot().position;
+        COMMIT_COST.mul_f64(commits as f64) + BYTE_COST.mul_f64(self.head.bytes as f64)
+    }
+
+    /// All of them at once: snapshots keep them few, and they are read in parallel.
+    async fn commits(&self, after: u64) -> Result<Vec<(u64, Commit)>> {
+        let count = (self.head.position - after) as usize;
+        if count == 0 {
+            return Ok(Vec::new());
+        }
+        let from = self.snapshot_at(after).map_or(self.head.start, |snapshot| snapshot.after);
+        let lanes = count.div_ceil(COMMITS_A_LANE).min(LANES);
+        let mut commits = Vec::with_capacity(count);
+        for Stored { record, .. } in self.streams.log.scan(Some(&self.key), from, self.sequence, lanes).await? {
+            let position = after + commits.len() as u64 + 1;
+            if let (Body::Commit { sealed, .. }, true) = (record.body, record.head.position == position) {
+                commits.push((position, Commit::from_record(&sealed)?));
+            }
+        }
+        match commits.len() {
+            found if found < count => Err(Error::Damaged(format!("commit {} is missing", after + found as u64 + 1))),
+            _ => Ok(commits),
+        }
+    }
+
+    async fn append(&mut self, commit: Commit) -> Result<()> {
+        self.head.position += 1;
+        self.commit(commit).await
+    }
+
+    async fn snapshots(&self) -> Result<Vec<u64>> {
+        Ok(self.head.snapshots.iter().map(|snapshot| snapshot.position).collect())
+    }
+
+    async fn snapshot(&self, position: u64) -> Result<Vec<u8>> {
+        let missing = || Error::Damaged(format!("the snapshot at {position} is missing"));
+        let after = self.snapshot_at(position).ok_or_else(missing)?.after;
+        let list = self.streams.log.next(Some(&self.key), after).await?.ok_or_else(missing)?.record;
+        let (Body::Chunks(chunks), true) = (list.body, list.head.position == position) else { return Err(missing()) };
+        let mut chunks = stream::iter(chunks).map(|chunk| self.streams.chunks.at(chunk)).buffered(LANES);
+        let mut bytes = Vec::new();
+        while let Some(chunk) = chunks.try_next().await? {
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    }
+
+    async fn write_chunk(&mut self, index: u32, bytes: Vec<u8>) -> Result<()> {
+        self.chunks.truncate(index as usize);
+        let sequence = self.while_granted(self.streams.chunks.put(&self.key, &bytes.into())).await?;
+        self.chunks.push(sequence);
+        Ok(())
+    }
+
+    async fn finish_snapshot(&mut self, _chunks: u32, keep: u64) -> Result<()> {
+        let (chunks, floor) = (std::mem::take(&mut self.chunks), self.newest_snapshot().last_chunk);
+        let last_chunk = chunks.last().copied().unwrap_or(floor);
+        let new = Snapshot { position: self.head.position, after: self.sequence, floor, last_chunk };
+        let kept = self.snapshot_at(keep);
+        (self.head.snapshots, self.head.bytes) = ([new].into_iter().chain(kept).collect(), 0);
+        self.write(Body::Chunks(chunks)).await?;
+        if let Some(kept) = kept {
+            self.trim(kept.after, kept.floor).await;
+        }
+        Ok(())
+    }
+
+    async fn erase(&mut self, last: Commit, alarms_so_far: u64) -> Result<()> {
+        let (start, chunks) = (self.sequence, self.newest_snapshot().last_chunk);
+        self.head = Head { epoch: self.head.epoch, alarms_before: alarms_so_far, start, ..Head::default() };
+        self.commit(Commit { entries: Vec::new(), ..last }).await?;
+        self.trim(start, chunks).await;
+        Ok(())
+    }
+}
+
+pub(super) fn taken_over() -> Error {
+    Error::Unavailable("another instance has taken the network over".into())
+}

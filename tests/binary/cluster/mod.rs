@@ -1,0 +1,11 @@
+//! Several instances on the real NATS server.
+
+mod access;
+mod failover;
+mod fleet;
+mod load;
+mod nats;
+mod one_service;
+mod restore;
+mod uncertainty;
+mod wire;

@@ -80,10 +80,10 @@ export const signIn = (token) =>
 export const signOut = () => call(address(["session"]), { method: "DELETE" });
 
 /**
- * For `.catch`: what is not there is `undefined`, and any other failure stands.
+ * For `.catch` on what a page can do without. An alarm must still show if its network is overloaded or deleted.
  * @param {unknown} error
  */
-export function ifMissing(error) {
-  if (error instanceof Failure && error.status === 404) return undefined;
+export function optional(error) {
+  if (error instanceof Failure && (error.status === 404 || error.status >= 500)) return undefined;
   throw error;
 }

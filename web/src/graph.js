@@ -80,6 +80,8 @@ class Graph extends Drawing {
     });
     const discs = nodes.map((node, i) => {
       const taken = spots.filter((_, j) => shared[j].nodes.includes(i)).map((spot) => towards(places[i], spot));
+      const near = places.filter((other) => other !== places[i] && apart(other, places[i]) < 4 * radius);
+      taken.push(...near.map((other) => towards(places[i], other)));
       const side = clearest([BELOW, ABOVE], taken);
       return [
         onRim(own.get(i) ?? [], places[i], clearest(AROUND, [...taken, side, side - 0.5, side + 0.5]), pen),

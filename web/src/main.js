@@ -24,8 +24,8 @@ import { h, render } from "./shared/dom.js";
 
 const REFRESH_MS = 1000;
 /** A slow page waits this many times as long as it took, so that looking takes little from the detector. */
-const REST_FACTOR = 9;
-const LONGEST_REST_MS = 10_000;
+const REST_FACTOR = 4;
+const LONGEST_REST_MS = 5000;
 const NEWS_MS = 10_000;
 
 const root = /** @type {HTMLElement} */ (document.getElementById("app"));

@@ -248,6 +248,15 @@ test("the theme follows the system until it is switched", async (t) => {
   assert.equal(await isDark(), false);
 });
 
+test("an alarm's link outlives its network", async (t) => {
+  const server = await serve(t);
+  await (await plant(server)).run("pump");
+  await server.call("DELETE", "networks/plant");
+  const page = await visit(t, `${server.url}/#/alarms/plant-1`);
+  await seeHeading(page, "pump changed closed");
+  await page.getByRole("img", { name: "Chart of vibration" }).waitFor();
+});
+
 test("a link to nothing says so", async (t) => {
   const server = await serve(t);
   await plant(server);

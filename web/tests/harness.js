@@ -108,7 +108,7 @@ export async function serve(t, { guarded = false, listen = "127.0.0.1:0", folder
     const response = await fetch(`${url}/v1/${path}`, { method, headers, body: JSON.stringify(body) });
     const text = await response.text();
     assert.ok(response.ok, `${method} ${path}: ${text}`);
-    return JSON.parse(text);
+    return text && JSON.parse(text);
   };
   return { url, stop, folder, call };
 }

@@ -1,7 +1,7 @@
 // One alarm, and the list of them all.
 
 import { closeButton, muteButton, readOnlyNote } from "../actions.js";
-import { get, ifMissing } from "../api.js";
+import { get, optional } from "../api.js";
 import { heading } from "../frame.js";
 import { alarmLink, link, linksIn, networkLink } from "../routes.js";
 import {
@@ -35,10 +35,9 @@ export async function alarmPage(context, id) {
   const { network } = alarm;
   const [links, isOpen, whole] = [linksIn(network), alarm.state === "open", context.query.get("span") === "all"];
   const suspects = alarm.node ? [alarm.node] : alarm.suspects.map(({ node }) => node);
-  // An alarm outlives its network, its nodes and its sensors.
   const [summary, area, { excerpt, history }] = await Promise.all([
-    getSummary(network).catch(ifMissing),
-    isOpen ? getNeighbourhood(network, suspects, Math.max(NEARBY_NODES, suspects.length)).catch(ifMissing) : undefined,
+    getSummary(network).catch(optional),
+    isOpen ? getNeighbourhood(network, suspects, Math.max(NEARBY_NODES, suspects.length)).catch(optional) : undefined,
     readings(alarm),
   ]);
   const mutes = (area?.nodes ?? []).filter(({ name }) => suspects.includes(name)).map((node) => node.muted_until ?? 0);
@@ -97,7 +96,7 @@ export async function alarmPage(context, id) {
 async function readings({ id, network }) {
   const excerpt = await getExcerpt(id);
   const sensor = excerpt.map((track) => track.sensor);
-  const history = sensor.length > 0 ? await getHistory(network, { sensor }).catch(ifMissing) : [];
+  const history = sensor.length > 0 ? await getHistory(network, { sensor }).catch(optional) : [];
   return { excerpt, history: history ?? [] };
 }
 

@@ -1,6 +1,6 @@
 // What several pages fetch or show alike.
 
-import { get, ifMissing } from "../api.js";
+import { get, optional } from "../api.js";
 import { graph } from "../graph.js";
 import { alarmLink, link, linksIn } from "../routes.js";
 import { alarmCharts, headline, movements } from "../shared/alarm.js";
@@ -46,7 +46,7 @@ export const getOpenAlarms = async (network) =>
  * @param {string} id an alarm's
  * @returns {Promise<Track[]>}
  */
-export const getExcerpt = async (id) => (await get(["alarms", id, "excerpt"]).catch(ifMissing))?.tracks ?? [];
+export const getExcerpt = async (id) => (await get(["alarms", id, "excerpt"]).catch(optional))?.tracks ?? [];
 
 /** @param {Summary} network */
 export const size = ({ node_count, sensor_count }) => `${count(node_count, "node")}, ${count(sensor_count, "sensor")}`;

@@ -1,6 +1,6 @@
 // Every network at a glance, open alarms first.
 
-import { address, get, ifMissing } from "../api.js";
+import { address, get, optional } from "../api.js";
 import { heading } from "../frame.js";
 import { alarmLink, link, networkLink } from "../routes.js";
 import { alarmTable } from "../shared/alarm.js";
@@ -38,7 +38,7 @@ export async function overviewPage(context) {
   const drawn = networks.length <= DRAWN_NETWORKS ? networks : [];
   const [excerpts, areas] = await Promise.all([
     Promise.all(open.slice(0, CHARTED_ALARMS).map(({ id }) => getExcerpt(id))),
-    Promise.all(drawn.map(({ name }) => getNeighbourhood(name, [], DRAWN_NODES).catch(ifMissing))),
+    Promise.all(drawn.map(({ name }) => getNeighbourhood(name, [], DRAWN_NODES).catch(optional))),
   ]);
   const tiles = networks.map((network, i) => tile(network, areas[i], open));
   const rows = (/** @type {Alarm[]} */ alarms) =>

@@ -166,11 +166,15 @@ export function suspectCard(alarm, links) {
 /** @param {Alarm} alarm */
 export function timeline(alarm) {
   const endings = { recovered: "Alarm ended", closed: "Closed", superseded: "Superseded by a newer alarm" };
+  const atOnce = alarm.kind !== "silence" && alarm.located_at === alarm.raised_at;
   /** @type {[number | null, string][]} */
   const events = [
     [alarm.changed_at, alarm.kind === "silence" ? "Last heard" : "Changed (estimated)"],
-    [alarm.raised_at, `Alarm raised, ${between(alarm.changed_at, alarm.raised_at)} later`],
-    [alarm.kind === "silence" ? null : alarm.located_at, `Located at ${alarm.node}`],
+    [
+      alarm.raised_at,
+      `Alarm raised${atOnce ? " and located" : ""}, ${between(alarm.changed_at, alarm.raised_at)} later`,
+    ],
+    [atOnce || alarm.kind === "silence" ? null : alarm.located_at, `Located at ${alarm.node}`],
     [alarm.recovered_at, "Back to normal (estimated)"],
     [alarm.ended_at, endings[alarm.outcome ?? "closed"]],
   ];

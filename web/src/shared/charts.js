@@ -238,7 +238,7 @@ function legend({ panels, changed, raised, recovered, silent }, end) {
     panels.some(({ band }) => band) && entry("band", "Normal"),
     (changed !== undefined || panels.some(({ episodes }) => episodes?.length)) &&
       entry("changed", silent ? "Last heard" : "Estimated change"),
-    panels.some(({ after }) => after !== undefined) && entry("after", "New level"),
+    panels.some(({ after }) => after !== undefined) && entry("after", "New level, as first estimated"),
     raised !== undefined && entry("raised", "Alarm raised"),
     recovered !== undefined && entry("recovered", "Recovered"),
     panels.some(({ limits }) => limits.length > 0) && entry("threshold", "Alarm threshold"),

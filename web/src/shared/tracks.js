@@ -16,7 +16,7 @@ import { pair } from "./format.js";
  */
 export function trackCharts(tracks, { threshold, links, about, ...marks }) {
   const drawn = tracks.filter(({ time }) => time.length > 0);
-  if (drawn.length === 0) return h("p.empty", {}, "There are no readings to draw.");
+  if (drawn.length === 0) return h("p.empty", {}, "No readings are available.");
   const readings = drawn.map((track) => ({
     title: track.sensor,
     href: links?.sensor(track.sensor),

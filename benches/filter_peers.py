@@ -72,11 +72,11 @@ def with_jax(nodes: int, steps: int) -> Run:
     thetas, parts = jax.numpy.asarray(likelihoods(nodes)), ageing_in_parts(nodes)
     halves = bits(nodes // 2), bits(nodes - nodes // 2)
 
-    @jax.jit
     def scan(start: Any) -> Any:
         return jax.lax.scan(lambda q, n: step(q, thetas[n % 2], parts, halves), start, np.arange(steps))
 
-    return lambda: jax.block_until_ready(scan(np.full(2**nodes, 0.5**nodes)))
+    compiled = jax.jit(scan)
+    return lambda: jax.block_until_ready(compiled(np.full(2**nodes, 0.5**nodes)))
 
 
 def with_hmmlearn(nodes: int, steps: int) -> Run:

@@ -113,8 +113,8 @@ impl Filter {
     /// One observation: `Q ← q_θ(T(Q))`.
     ///
     /// `T` ages each node of `ages`, listed once, by its number of steps, which may be a fraction. If any of them is
-    /// under the transition matrix, the matrix is applied once. `evidence` holds log-likelihood ratios, and those of one
-    /// factor add up. `inference` picks `T` for the touched components that are solved exactly.
+    /// under the transition matrix, the matrix is applied once. `evidence` holds log-likelihood ratios, and those of
+    /// one factor add up. `inference` picks `T` for the touched components that are solved exactly.
     #[inline]
     pub fn step(&mut self, ages: &[(NodeId, f64)], evidence: &[(FactorId, f64)], inference: Option<StepInference>) {
         self.forget_moves();

@@ -1,4 +1,4 @@
-//! What the model says of a network before it has seen any data: simulated readings, delays, and the convergence theorem.
+//! What the model says of a network before it has any data: simulated readings, delays and the convergence theorem.
 
 mod kinds;
 mod neighbourhood;

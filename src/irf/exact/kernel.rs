@@ -59,7 +59,7 @@ impl Step {
     #[inline]
     pub fn take(&mut self, level: Level, table: &mut [f64], masks: &[u32], sums: Sums) {
         let table = table.as_chunks_mut().0;
-        // A table of one block gets code for its own size: there, loops cost more than the arithmetic, recovery included.
+        // A table of one block gets code for its own size: there, loops cost more than even recovery's arithmetic.
         match (table.len(), std::mem::take(&mut self.recovers)) {
             (1, _) => with_simd!(level, simd => self.take_block::<_, 1, 1>(simd, table, masks, sums)),
             (2, _) => with_simd!(level, simd => self.take_block::<_, 2, 2>(simd, table, masks, sums)),

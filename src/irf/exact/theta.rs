@@ -44,8 +44,8 @@ impl Theta<'_> {
     }
 }
 
-/// The part of `θ` that varies within a block. A set that has a changed bit above the block weighs 1 throughout, and any
-/// other is there a set of its low bits.
+/// The part of `θ` that varies within a block. A set that has a changed bit above the block weighs 1 throughout,
+/// and any other is there a set of its low bits.
 pub(super) struct BlockTheta<'a> {
     theta: Theta<'a>,
     /// From the bits and sets that lie within a block.

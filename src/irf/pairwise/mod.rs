@@ -26,10 +26,12 @@ use super::prior::{Ageing, floored, probability};
 /// A variable tells its factors once its probability has moved this far since it last did. On a tree the error
 /// stays near this.
 const TOLERANCE: f64 = 2.5e-4;
-/// On a graph with loops propagation may not settle, so a step stops at this many updates for each factor that it reached.
+/// On a graph with loops propagation may not settle, so a step stops at this many updates for each factor reached.
 const MAX_SWEEPS: usize = 30;
 /// When a variable's `memory` falls this low its older factors say nothing about it, and it is time to drop them.
 const FORGOTTEN: f64 = 1e-30;
+/// A list no longer than this costs less to keep than to prune.
+const SHORT_LIST: u32 = 8;
 /// No probability is near this, so a variable that last sent it will send again.
 const NEVER_SENT: f32 = -1.0;
 
@@ -60,8 +62,8 @@ struct Variable {
     odds: f64,
     /// Its probability when it last told its factors.
     sent: f32,
-    /// The product of [`Hindsight::kept`] over its ageings. From this alone a factor catches up with all that it missed,
-    /// so ageing a hub does not touch its edges.
+    /// The product of [`Hindsight::kept`] over its ageings. From this alone a factor catches up with all that it
+    /// missed, so ageing a hub does not touch its edges.
     memory: f64,
     /// Its part of `lists`.
     list_start: u32,
@@ -228,7 +230,10 @@ impl Pairwise {
         let before = variable.memory;
         variable.memory *= hindsight.kept();
         if variable.memory < FORGOTTEN {
-            (variable.memory, variable.sent) = (1.0, NEVER_SENT);
+            variable.memory = 1.0;
+            if variable.list_len > SHORT_LIST {
+                variable.sent = NEVER_SENT;
+            }
         } else if !hindsight.recovers() {
             return;
         }

@@ -8,7 +8,7 @@ use crate::irf::{FLOOR, NodeId};
 use crate::observation::Time;
 
 /// Pooling looks at ordinary noise, so larger ratios are cut to this.
-const POOL_CLIP: f64 = 2.0;
+const POOL_CLIP: f64 = 6.0;
 /// Rounds that the pool averages over: long enough that one incident does not pass for shared noise.
 const POOL_MEMORY: u32 = 2000;
 

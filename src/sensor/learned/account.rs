@@ -1,14 +1,15 @@
 //! Explains a surprise: which kind of change fits the recent blocks best, and when it began.
 
 use super::scale::{LONG, READY};
-use super::scan::{SPREAD_SCALES, Scan, Witness};
+use super::scan::{FINEST_SPREAD, SPREAD_SCALES, Scan, slot};
+use super::surprise::Witness;
 use super::{Change, ChangeKind};
 use crate::observation::Time;
 
 /// A change is looked for over this many times the window that saw it.
 const REACH: f32 = 2.0;
 /// A ramp or a change of spread cannot be told from a step in fewer readings.
-const LEAST_SHAPE: f32 = 6.0;
+const LEAST_SHAPE: f32 = 8.0;
 /// A ramp must explain this many variances more than a step does.
 const RAMP_COST: f32 = 4.0;
 /// The level has moved if its shift is this many variances, in the new noise. Then that is the news, and not the spread.
@@ -56,14 +57,17 @@ enum Feature {
 impl Scan {
     /// The best account of the greatest surprise, dated `now` if the regime has no past yet.
     pub fn account(&self, now: Time) -> Account {
-        let (k, reach) = match self.surprise.witness {
+        let (k, reach) = match self.surprise.witness() {
             Witness::Jump => (0, 1.0),
             Witness::Envelope => (2, REACH * (f32::from(self.envelope.outside) + 1.0)),
-            Witness::Level(k) | Witness::Spread(k) => (usize::from(k), REACH * (LONG << k) as f32),
+            Witness::Level(k) | Witness::Spread(k) => (k, REACH * (LONG << k) as f32),
         };
-        let (k, is_jump) = (self.ready_scale(k), self.surprise.witness == Witness::Jump);
+        let (k, is_jump) = (self.ready_scale(k), self.surprise.witness() == Witness::Jump);
         let line = self.baseline(k);
-        let level = |age| if is_jump || self.age < READY { self.levels[0].blocks[1] } else { line(age) };
+        // A stream that wanders jumps from where it was, which may be far from any baseline.
+        let previous = self.levels[0].blocks[1];
+        let has_wandered = is_jump && (previous - line(1.5)).powi(2) > 16.0 * self.jump.belief.variance;
+        let level = |age| if has_wandered || self.age <= READY { previous } else { line(age) };
         let residuals = self.residuals(Feature::Level, level, reach);
         let (step, ramp) = (fit(&residuals, now, |_| 1.0), fit(&residuals, now, |since| since));
 
@@ -81,7 +85,7 @@ impl Scan {
 
         let (spread, ratio, spread_evidence) = self.spread_change(k, reach, step.size, now);
         let level_evidence = moved.explained / long_run.max(self.noise(0).0.min(deviation).powi(2) * ratio * ratio);
-        let saw_spread = matches!(self.surprise.witness, Witness::Spread(_));
+        let saw_spread = matches!(self.surprise.witness(), Witness::Spread(_));
         let still = self.stretches(Feature::Spread).take_while(|stretch| stretch.mean == 0.0).last();
         if let Some(still) = still.filter(|still| saw_spread && still.age >= spread.age / 2.0 && spread.size < 0.0) {
             let after = self.frame.reading(self.levels[0].blocks[0]);
@@ -108,32 +112,32 @@ impl Scan {
     /// The level that is expected now, and the standard deviation of readings about it.
     pub fn normal(&self) -> (f64, f64) {
         let k = self.ready_scale(2);
-        let level = if self.age < READY { self.levels[0].blocks[0] } else { self.baseline(k)(0.0) };
+        let level = if self.age <= READY { self.levels[0].blocks[0] } else { self.baseline(k)(0.0) };
         (self.frame.reading(level), self.frame.outer(self.noise(k).0))
     }
 
     /// The coarsest scale up to `k` that has a baseline, or else the finest.
     fn ready_scale(&self, k: usize) -> usize {
-        (0..=k).rfind(|&k| self.age >> k >= READY).unwrap_or(0)
+        (0..=k).rfind(|&k| self.age >> k > READY).unwrap_or(0)
     }
 
     /// The standard deviation of readings about a scale's baseline, and their long-run variance at that scale.
     fn noise(&self, k: usize) -> (f32, f32) {
         let least = (0.4 * self.quantum).powi(2).max(1e-20);
-        let (white, long_run) = (self.steps.variance.max(least), self.levels[k].belief.variance + least);
+        let (white, long_run) = (self.jump.belief.variance.max(least), self.levels[k].gauge.belief.variance + least);
         ((white + (long_run - white).max(0.0) / (LONG << k) as f32).sqrt(), long_run)
     }
 
     /// The best change of spread, the factor by which it multiplies the noise, and its size in variances.
     fn spread_change(&self, k: usize, reach: f32, step: f32, now: Time) -> (Fit, f32, f32) {
-        let k = k.clamp(1, SPREAD_SCALES);
-        let scale = &self.spreads[k - 1];
+        let k = k.clamp(FINEST_SPREAD, FINEST_SPREAD + SPREAD_SCALES - 1);
+        let scale = &self.spreads[k - FINEST_SPREAD];
         let least = 0.5 * self.quantum.sqrt().max(1e-9);
-        let root = if self.age >> k >= READY { scale.baseline.mean } else { self.usual_root };
+        let root = if self.age >> k > READY { scale.baseline.mean } else { self.usual_root };
         let spread = fit(&self.residuals(Feature::Spread, |_| root, reach), now, |_| 1.0);
         // A step in the level is itself one long stride.
         let excess = (spread.size - step.abs().sqrt() / spread.age).max(spread.size.min(0.0));
-        let variance = scale.belief.variance.max(root.max(least).powi(2) / 4.0);
+        let variance = scale.gauge.belief.variance.max(root.max(least).powi(2) / 4.0);
         (spread, ((root + excess).max(0.0) / root.max(least)).min(1e6).powi(2), excess * excess * spread.age / variance)
     }
 
@@ -152,7 +156,8 @@ impl Scan {
 
     /// The regime's recent past, newest first, each part from the finest scale that still holds it.
     fn stretches(&self, feature: Feature) -> impl Iterator<Item = Stretch> {
-        let (scales, finest) = if feature == Feature::Level { (&self.levels[..], 0) } else { (&self.spreads[..], 1) };
+        let (scales, finest) =
+            if feature == Feature::Level { (&self.levels[..], 0) } else { (&self.spreads[..], FINEST_SPREAD) };
         let mut covered = self.age;
         let blocks = scales
             .iter()
@@ -163,7 +168,7 @@ impl Scan {
             let first = count.checked_sub(1)? << k;
             let length = covered.checked_sub(first).filter(|&length| length > 0)?;
             covered = first;
-            let start = self.starts[k][(count % LONG as u64) as usize];
+            let start = self.starts[k][slot(count)];
             Some(Stretch { age: (self.age - first) as f32, length: length as f32, mean, start })
         })
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::frame::flush;
+use super::quick::{Quick, flush};
 
 /// Blocks that it remembers: enough that its own noise adds little to that of a window of four.
 const MEMORY: usize = 32;
@@ -35,7 +35,7 @@ static WEIGHTS: [Weights; 16 * MEMORY] = {
     table
 };
 
-#[inline]
+#[inline(always)]
 fn weights(blocks: u64) -> &'static Weights {
     &WEIGHTS[blocks.min(WEIGHTS.len() as u64 - 1) as usize]
 }
@@ -44,7 +44,7 @@ fn weights(blocks: u64) -> &'static Weights {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Baseline {
     pub mean: f32,
-    variance: f32,
+    pub variance: f32,
     covariance: f32,
 }
 
@@ -60,7 +60,7 @@ pub struct Line {
 
 impl Line {
     /// Its value `age` blocks ago.
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, age: f32) -> f32 {
         self.now - self.slope * age
     }
@@ -68,7 +68,7 @@ impl Line {
 
 impl Baseline {
     /// Adds a block after `older` others. With none, it starts afresh.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, block: f32, older: u64) {
         if older == 0 {
             *self = Self { mean: block, ..Self::default() };
@@ -81,11 +81,11 @@ impl Baseline {
     }
 
     /// The fit to `blocks` blocks, `ahead` blocks on. Its slope counts only as far as the slope's t² exceeds `doubt`.
-    #[inline]
+    #[inline(always)]
     pub fn line(&self, blocks: u64, ahead: f32, doubt: f32) -> Line {
         let weights = weights(blocks);
         let (fitted, slope_noise) = (self.covariance * weights.per_span, weights.noise * weights.per_span);
-        let by_chance = doubt * slope_noise * (self.variance - fitted * self.covariance).max(0.0);
+        let by_chance = doubt * slope_noise * (self.variance - fitted * self.covariance).at_least(0.0);
         if fitted * fitted <= by_chance {
             return Line { now: self.mean, slope: 0.0, noise: weights.noise };
         }

@@ -1,25 +1,31 @@
 //! Takes lone spikes out of a stream, and measures the sizes of step that tell a spike from noise.
 
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 
+use super::quick::{Quick, weight};
 use crate::observation::Time;
 
 /// A reading this many typical steps beyond both of its neighbours is a lone spike. Gaussian noise gets there too
 /// seldom to lose any sensitivity. Spikes are taken for noise once about one reading in ten is one.
-const SPIKE: f32 = 4.8;
+const SPIKE: f32 = 4.6;
 /// Readings in the typical step, and moves in the quantum.
 const STEP_MEMORY: u8 = 64;
 const QUANTUM_MEMORY: u8 = 32;
 /// The tail rises by this share when a reading passes it and fades at every other, and so settles where one reading
 /// in about 500 does. Two such readings in a row are then about as rare as a false alarm may be.
+const TYP_MOST: f32 = 100.0;
 const TAIL_RISE: f32 = 0.2;
 const TAIL_MEMORY: f32 = 3000.0;
 /// Until about this many readings, the tail may double at a time.
 const TAIL_YOUTH: f32 = 100.0;
 /// The tail stays within this many spike limits, so that frequent sentinels cannot blind the sensor.
 const TAIL_MOST: f32 = 4.0;
+/// The first readings yield nothing: one is held back, and two only vouch for the next.
+pub const UNUSED_READINGS: u32 = 3;
 /// Differences of readings, and small multiples of those, stay finite below this.
-pub const LARGEST: f64 = f64::MAX / 1024.0;
+pub const LARGEST: f64 = f64::MAX / 65536.0;
 
 /// Holds each reading back until the next shows whether it was a lone spike.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -53,32 +59,33 @@ pub struct Clean {
 }
 
 impl Despiker {
-    /// The reading before this one, cleaned. The first two have no neighbours to vouch for them and are dropped.
+    /// The reading before this one, cleaned.
     #[inline]
     pub fn push(&mut self, time: Time, reading: f64) -> Option<Clean> {
-        let next = reading.clamp(-LARGEST, LARGEST);
+        let next = reading.between(-LARGEST, LARGEST);
         let (previous, held, held_at, raw_step) = (self.passed, self.held, self.held_at, self.raw_step);
         (self.held, self.held_at, self.raw_step) = (next, time, (next - held).abs());
         self.seen = self.seen.saturating_add(1);
 
-        let median = held.clamp(previous.min(next), previous.max(next));
+        let median = held.between(previous, next);
         let (protrusion, limit) = ((held - median).abs(), f64::from(SPIKE) * self.typical_step);
         let value = if self.seen > 2 && protrusion > limit { median } else { held };
         self.passed = value;
-        if self.seen <= 3 {
+        if self.seen <= UNUSED_READINGS {
             return None;
         }
         let moved = (value - previous).abs();
         self.learn_quantum(moved);
         self.learn_tail(protrusion, limit);
         self.steps = (self.steps + 1).min(STEP_MEMORY);
-        self.typical_step += (moved.max(raw_step.min(limit)) - self.typical_step) / f64::from(self.steps);
+        self.typical_step += (moved.at_least(raw_step.at_most(limit)) - self.typical_step)
+            * f64::from(weight(self.steps.into(), STEP_MEMORY.into()));
         // The quantum resists wild steps, so this keeps one of them from switching despiking off for long.
-        self.typical_step = self.typical_step.min(2.0 * self.quantum);
+        self.typical_step = self.typical_step.at_most(f64::from(TYP_MOST) * self.quantum);
         if self.typical_step < 1e-9 * self.quantum {
             self.typical_step = 0.0;
         }
-        let stride = moved.max(raw_step).min(f64::from(SPIKE) * self.typical_step);
+        let stride = moved.at_least(raw_step).at_most(f64::from(SPIKE) * self.typical_step);
         Some(Clean { time: held_at, value, previous, next, stride, quantum: self.quantum, tail: self.tail })
     }
 
@@ -89,28 +96,34 @@ impl Despiker {
         }
         self.moves = (self.moves + 1).min(QUANTUM_MEMORY);
         // A move far below the quantum is mostly jitter, such as timing adds to the rate of a counter.
-        let lesson = if moved < self.quantum / 4.0 { 0.75 * self.quantum } else { moved.min(8.0 * self.quantum) };
+        let lesson =
+            select_unpredictable(moved < self.quantum / 4.0, 0.75 * self.quantum, moved.at_most(8.0 * self.quantum));
         self.quantum = match self.moves {
             1 => moved,
-            2..4 => moved.min(self.quantum),
-            moves => self.quantum + (lesson - self.quantum) / f64::from(moves),
+            2..4 => moved.at_most(self.quantum),
+            moves => self.quantum + (lesson - self.quantum) * f64::from(weight(moves.into(), QUANTUM_MEMORY.into())),
         };
     }
 
     #[inline]
     fn learn_tail(&mut self, protrusion: f64, limit: f64) {
         if protrusion > self.tail {
-            let rise = f64::from(1.0 + TAIL_RISE + (TAIL_YOUTH / self.seen as f32).min(1.0));
-            let most = (self.tail * rise).max(2.0 * self.typical_step).min(f64::from(TAIL_MOST) * limit);
-            self.tail = protrusion.min(most).max(self.tail);
+            let rise = f64::from(1.0 + TAIL_RISE + (TAIL_YOUTH / self.seen as f32).at_most(1.0));
+            let most = (self.tail * rise).at_least(2.0 * self.typical_step).at_most(f64::from(TAIL_MOST) * limit);
+            self.tail = protrusion.at_most(most).at_least(self.tail);
         } else if self.tail > 1e-9 * self.quantum {
-            self.tail = (self.tail * f64::from(1.0 - 1.0 / TAIL_MEMORY)).min(16.0 * self.quantum);
+            self.tail *= f64::from(1.0 - 1.0 / TAIL_MEMORY);
         }
     }
 
     /// The noise may have changed: learn it again quickly.
     pub fn restart(&mut self) {
         self.steps = self.steps.min(2);
+    }
+
+    /// The first readings were misleading.
+    pub fn forget_tail(&mut self) {
+        self.tail = 0.0;
     }
 
     pub fn seen(&self) -> u32 {

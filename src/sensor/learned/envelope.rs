@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::quick::Quick;
+
 /// Readings in a round. The range learns a round late, so that a change cannot widen it.
 const ROUND: u32 = 16;
 /// Readings in an era: enough for most cycles to come round.
@@ -31,7 +33,7 @@ impl Default for Range {
 
 impl Range {
     fn with(self, other: Self) -> Self {
-        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
+        Self { low: self.low.at_most(other.low), high: self.high.at_least(other.high) }
     }
 
     fn width(self) -> f32 {
@@ -60,7 +62,7 @@ impl Envelope {
     /// How far two successive readings both lie outside, as a signed share of the margin. `step` is a usual one.
     #[inline]
     pub fn push(&mut self, a: f32, b: f32, step: f32) -> f32 {
-        let reached = Range { low: a.max(b), high: a.min(b) };
+        let reached = Range { low: a.at_least(b), high: a.at_most(b) };
         self.current = self.current.with(reached);
         self.age = self.age.wrapping_add(1);
         if self.age.is_multiple_of(ROUND) {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::despike::LARGEST;
+use super::quick::Quick;
 
 /// Sums of squares stay finite in an `f32` for values of up to this many units.
 const FARTHEST: f64 = 1e15;
@@ -27,7 +28,7 @@ impl Frame {
     /// A difference of readings, in units.
     #[inline]
     pub fn inner(&self, difference: f64) -> f32 {
-        (difference * self.per_unit).clamp(-FARTHEST, FARTHEST) as f32
+        (difference * self.per_unit).between(-FARTHEST, FARTHEST) as f32
     }
 
     /// Undoes [`inner`](Self::inner).
@@ -39,10 +40,4 @@ impl Frame {
     pub fn reading(&self, level: f32) -> f64 {
         self.origin + self.outer(level)
     }
-}
-
-/// Zero in place of a number that is fading towards the subnormal range, where arithmetic is slow.
-#[inline]
-pub fn flush(x: f32) -> f32 {
-    if x.abs() < 1e-18 { 0.0 } else { x }
 }

@@ -12,20 +12,27 @@ mod envelope;
 mod frame;
 mod gauge;
 mod odds;
+mod quick;
 mod recovery;
 mod scale;
 mod scan;
+mod surprise;
+
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 
 use self::account::Account;
-use self::despike::{Clean, Despiker};
+use self::despike::{Clean, Despiker, UNUSED_READINGS};
 use self::envelope::Envelope;
 use self::odds::{CERTAIN, Odds};
 use self::recovery::Recovery;
 use self::scan::{LEARNING, Scan};
 use crate::observation::Time;
 
+/// Readings until it judges any.
+const LEARNING_READINGS: u32 = UNUSED_READINGS + LEARNING as u32 + 1;
 /// Readings after a change until the finest scales know the new normal.
 const SETTLING: u64 = 16;
 /// Surprise below this share of the bar is not worth explaining.
@@ -34,10 +41,12 @@ const WORTH_EXPLAINING: f32 = 0.7;
 /// habit: the last is still an alarm, but is learned in full.
 const HABIT: f32 = 3.0;
 const HABIT_MEMORY: f32 = 1000.0;
+/// Changes closer together than this many readings count for less: they are one incident that flaps.
+const INCIDENT: f32 = 60.0;
 /// A change that comes back is more like a habit, and one that does so within `BRIEF` readings more still.
 const RETURN_STRIKES: f32 = 0.3;
-const BRIEF_STRIKES: f32 = 1.5;
-const BRIEF: u32 = 16;
+const BRIEF_STRIKES: f32 = 1.0;
+const BRIEF: f32 = 16.0;
 /// In its first readings a sensor starts again after a step of this many quanta, which is a placeholder giving way.
 const FALSE_START: f32 = 100.0;
 const FALSE_START_READINGS: u32 = 100;
@@ -102,7 +111,9 @@ pub struct Learned {
     returned: Option<Time>,
     watch: Watch,
     odds: Odds,
+    /// All strikes as of the last, its weight, and the readings since.
     strikes: f32,
+    strike: f32,
     since_strike: u32,
     despiker: Despiker,
     scan: Scan,
@@ -119,11 +130,13 @@ impl Learned {
         self.since_strike = self.since_strike.saturating_add(1);
         if self.must_start_again(&clean) {
             self.scan = Scan::default();
+            self.despiker.restart();
+            self.despiker.forget_tail();
             self.away.iter_mut().for_each(|away| away.home = None);
             return 0.0;
         }
         self.scan.push(&clean);
-        let mut surprise = self.scan.surprise.share.abs();
+        let mut surprise = self.scan.evidence();
         if self.away.is_some() && self.is_returning(&clean, surprise) {
             surprise = 0.0;
         }
@@ -132,14 +145,15 @@ impl Learned {
         }
         // While it relearns, it has nothing to say against the change.
         if self.is_announced() && !self.settled() && surprise < WORTH_EXPLAINING {
-            return self.odds.update(0.0, hazard).max(0.0);
+            return self.odds.update(0.0, 0, hazard).max(0.0);
         }
-        self.odds.update(surprise, hazard)
+        self.odds.update(surprise, self.scan.seen, hazard)
     }
 
     /// While it is learning: readings seen, and readings needed.
     pub fn progress(&self) -> Option<(u32, u32)> {
-        (self.scan.seen <= LEARNING).then_some((self.scan.seen as u32, LEARNING as u32 + 1))
+        let seen = self.scan.seen as u32 + self.despiker.seen().min(UNUSED_READINGS);
+        (self.scan.seen <= LEARNING).then_some((seen, LEARNING_READINGS))
     }
 
     /// The band that should hold nearly all readings now: three standard deviations either way.
@@ -178,8 +192,9 @@ impl Learned {
         // After a return it has made a new start already.
         if self.returned.take().is_none() {
             self.scan.restart();
+            self.away = None;
         }
-        (self.away, self.odds) = Default::default();
+        self.odds = Odds::default();
     }
 
     fn account(&self) -> Account {
@@ -206,34 +221,48 @@ impl Learned {
     fn is_returning(&mut self, clean: &Clean, surprise: f32) -> bool {
         let account = (surprise > WORTH_EXPLAINING).then(|| self.account());
         let Some(away) = &mut self.away else { return false };
-        let (mut is_returning, mut since) = (false, None);
-        for recovery in away.recoveries.iter_mut().flatten() {
+        let (mut is_returning, mut since, mut further) = (false, None, None);
+        // The first normal comes last, and takes precedence.
+        let first = away.recoveries[1];
+        for (recovery, beyond) in away.recoveries.iter_mut().flatten().zip([first, None]) {
             recovery.push(clean.time, clean.value);
             let undoing = account.filter(|account| recovery.is_undone_by(account));
             is_returning |= undoing.is_some() || (account.is_some() && recovery.is_under_way());
-            since = since
-                .or(recovery.returned())
-                .or(undoing.filter(|_| surprise > 1.0).map(|account| account.change.since));
+            let undone = undoing.filter(|_| surprise > 1.0).map(|account| account.change.since);
+            if let Some(time) = recovery.returned().or(undone) {
+                (since, further) = (Some(time), beyond);
+            }
         }
-        since.inspect(|&since| self.come_back(since)).is_some() || is_returning
+        since.inspect(|&since| self.come_back(since, further)).is_some() || is_returning
     }
 
-    fn come_back(&mut self, since: Time) {
+    fn come_back(&mut self, since: Time, further: Option<Recovery>) {
         let Some(away) = self.away.take() else { return };
         self.returned = away.is_announced.then_some(since).or(self.returned);
-        self.strikes += RETURN_STRIKES + if self.since_strike < BRIEF { BRIEF_STRIKES } else { 0.0 };
+        self.strikes += self.strike * RETURN_STRIKES;
+        if (self.since_strike as f32) < BRIEF {
+            self.strikes += self.strike * BRIEF_STRIKES;
+            self.scan.reinstate();
+        }
         match away.home {
+            Some(_) if further.is_some() => self.restart(),
             Some(home) => {
                 self.restart();
                 (self.scan.envelope, self.scan.frame.origin) = home;
             }
             None => self.scan.absorb(),
         }
+        // Should it go on to the normal before that, there is no news in it.
+        let home = away.home;
+        self.away = further.map(|first| {
+            Box::new(Away { recoveries: [Some(first), None], home, is_announced: false, displaced: None })
+        });
     }
 
     /// Starts on a new regime, or, if changes have become a habit, learns this one.
     fn leave(&mut self, account: &Account) -> &mut Away {
-        self.strikes = self.strikes * libm::expf(-(self.since_strike as f32) / HABIT_MEMORY) + 1.0;
+        self.strike = (self.since_strike as f32 / INCIDENT).min(1.0);
+        self.strikes = self.strikes * libm::expf(-(self.since_strike as f32) / HABIT_MEMORY) + self.strike;
         self.since_strike = 0;
         let mut home = None;
         if self.strikes > HABIT {
@@ -260,7 +289,7 @@ impl Learned {
             return CERTAIN;
         }
         if surprise <= WORTH_EXPLAINING {
-            let is_wanted = self.watch.min_change == 0.0 && self.watch.wants(self.scan.surprise.share.into());
+            let is_wanted = self.watch.min_change == 0.0 && self.watch.wants(self.scan.surprise.share().into());
             return if is_wanted { surprise } else { 0.0 };
         }
         let account = self.account();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::account::Account;
-use super::frame::flush;
+use super::quick::flush;
 use crate::observation::Time;
 
 /// Evidence, in nats, that readings are back.
@@ -93,7 +93,7 @@ impl Recovery {
         in_deviations(value - self.level, self.deviation)
     }
 }
-const NEARING: f32 = 0.9;
+const NEARING: f32 = 1.0;
 
 fn in_deviations(difference: f64, deviation: f64) -> f32 {
     (difference / deviation).clamp(-1e15, 1e15) as f32

@@ -76,9 +76,6 @@ class Program:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(") ")[-1].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
-    def resident_bytes(self) -> int:
-        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-
     def networks(self) -> list[int]:
         lines = CLIENT.send(self.port, "/metrics")[1].decode().splitlines()
         return [int(line.split('"')[1][1:]) for line in lines if line.startswith("onset_network_up{")]
@@ -143,7 +140,7 @@ def bodies(sensors: int, steps: int, size: int) -> list[bytes]:
 
 
 def throughput() -> None:
-    cases = [("batches", 6, 1000, 1000, BATCH), ("singles", 32, 10, 60, 1), ("one sender", 1, 10, 200, 1)]
+    cases = [("batches", 6, 1000, 600, BATCH), ("singles", 32, 10, 30, 1)]
     for case, networks, sensors, steps, size in cases:
         share, readings = bodies(sensors, steps, size), networks * sensors * steps
         for nodes in (0, 1, 3):
@@ -177,23 +174,25 @@ def settle(running: Site, networks: int) -> None:
 
 
 def failover() -> None:
-    for networks, sensors, steps in [(6, 1000, 300), (3, 30_000, 150), (300, 100, 150), (3000, 10, 30)]:
+    for networks, sensors, steps in [(6, 1000, 300), (3, 30_000, 80), (300, 100, 90), (3000, 10, 9)]:
         share = bodies(sensors, steps, min(BATCH, 3 * sensors))
         for how in (signal.SIGKILL, signal.SIGSTOP) if networks == 6 else (signal.SIGKILL,):
             with site(3) as running:
                 running.feed([share] * networks)
                 settle(running, networks)
                 owner, heir = running.onset[:2]
-                resident = owner.resident_bytes() / (networks // 3 * sensors)
                 fault = partial(owner.process.send_signal, how)
-                seconds = outage(heir.port, owner.networks(), FIRST_SECOND + steps, fault)
-                print(f"{networks} networks of {sensors} sensors, {how.name}: {seconds:.2f} s")
+                owned, survivors = owner.networks(), running.onset[1:] + running.nats
+                before = sum(map(Program.cpu_seconds, survivors))
+                seconds = outage(heir.port, owned, FIRST_SECOND + steps, fault)
+                cpu = sum(map(Program.cpu_seconds, survivors)) - before
+                print(f"{networks} networks of {sensors} sensors, {how.name}: {seconds:.1f} s, {cpu:.1f} s of CPU")
                 if networks == 3:
                     for server in running.onset[1:]:
                         server.process.terminate()
                         server.process.wait()
                     stored = running.stream("ONSET_SNAPSHOTS")["state"]["bytes"] / (networks * sensors)
-                    print(f"  bytes a sensor: {resident:.0f} resident, {stored:.0f} in its two snapshots")
+                    print(f"  {stored:.0f} bytes a sensor in its two snapshots")
 
 
 def nats() -> None:

@@ -127,6 +127,9 @@ impl Api {
                 "max_age": self.spec.max_age.as_nanos() as u64,
             });
             answer = self.call("CREATE", config).await?;
+            if let Some(Refusal { description, .. }) = &answer.error {
+                Err(self.unavailable(format!("it cannot be made with --nats-replicas {replicas}: {description}")))?;
+            }
         }
         let found = self.accepted(answer)?.config.num_replicas;
         ensure!(

@@ -83,8 +83,18 @@ impl<T: Serialize + DeserializeOwned> Stream<T> {
     }
 
     /// No key means the whole stream, which must then hold no parts.
-    pub(super) async fn next(&self, key: Option<&Key>, after: u64) -> Result<Option<Stored<T>>> {
-        self.decode(self.api.next(&self.filter(key), after).await?).await
+    ///
+    /// A damaged record is passed over, or it would hold up every later one. A log notices the gap.
+    pub(super) async fn next(&self, key: Option<&Key>, mut after: u64) -> Result<Option<Stored<T>>> {
+        let filter = self.filter(key);
+        while let Some(message) = self.api.next(&filter, after).await? {
+            after = message.sequence;
+            match self.decode(Some(message)).await {
+                Err(Error::Damaged(cause)) => tracing::error!(filter, sequence = after, cause, "a record is lost"),
+                decoded => return decoded,
+            }
+        }
+        Ok(None)
     }
 
     /// The records in `after + 1..=through`, in order. Each of `lanes` walks one stretch of that.

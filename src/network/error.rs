@@ -2,8 +2,8 @@ use std::fmt;
 
 /// Names less alike than this are not typing mistakes for each other.
 const MIN_LIKENESS: f64 = 0.8;
-/// Keeps an error about a huge network quick. Comparing two names takes about the square of their length.
-const MAX_WORK: usize = 100_000_000;
+/// Keeps an error about a huge network quick.
+const MAX_COMPARISONS: usize = 100_000;
 /// Nobody types a longer name, and comparing two takes the square of their length.
 const MAX_TYPED_BYTES: usize = 200;
 
@@ -49,7 +49,7 @@ pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> S
     let word = word.trim().to_lowercase();
     known
         .into_iter()
-        .take(MAX_WORK / word.len().max(32).saturating_pow(2))
+        .take(MAX_COMPARISONS)
         .filter(|name| word.len().max(name.len()) <= MAX_TYPED_BYTES)
         .map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name))
         .filter(|&(likeness, _)| likeness >= MIN_LIKENESS)

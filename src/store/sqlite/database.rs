@@ -7,10 +7,12 @@ use std::thread;
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::{Semaphore, broadcast, oneshot};
 
-use super::file::{open_reader, open_writer};
+use super::file::{checkpoint, keep_log, open_reader, open_writer};
 use crate::store::{Error, Event, LIVE_EVENTS, Result};
 
 const READERS: usize = 4;
+/// 8 MiB: SQLite's own choice of pages, few enough that the commits behind a checkpoint hardly wait.
+const CHECKPOINT_PAGES: u32 = 1000;
 
 /// Writes in the group's transaction, and adds the events to publish if that commits.
 type Write = Box<dyn FnOnce(&Connection, &mut Vec<Event>) -> Result<()> + Send>;
@@ -98,8 +100,9 @@ fn write_groups(mut connection: Connection, queue: &mpsc::Receiver<Job>, live: &
         for reply in replies {
             let _ = reply.send(outcome.clone());
         }
-        if matches!(outcome, Err(Error::SyncFailed(_))) {
-            return;
+        if let Err(error @ Error::SyncFailed(_)) = outcome.and_then(|()| checkpoint(&connection, CHECKPOINT_PAGES)) {
+            tracing::error!(%error, "the store takes no more writes");
+            return keep_log(&connection);
         }
     }
 }

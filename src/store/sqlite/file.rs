@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
 use super::directory::private_file;
@@ -51,13 +52,31 @@ pub fn open_writer(path: &Path) -> Result<Connection> {
     // On macOS a plain fsync stops at the drive's cache.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
-         PRAGMA journal_size_limit = 67108864;",
+         PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 0;",
     )?;
-    // The last process may have left a commit that only the kernel's cache holds. A full disk may still be read.
-    match connection.execute_batch("PRAGMA wal_checkpoint").map_err(Error::from) {
-        Ok(()) | Err(Error::Unavailable(_)) => Ok(connection),
-        Err(error) => Err(error),
+    // The last process may have left a commit that only the kernel's cache holds.
+    checkpoint(&connection, 1)?;
+    Ok(connection)
+}
+
+/// Copies the write-ahead log into the database, if it has this many pages.
+///
+/// SQLite's own checkpoints hide a failed sync, and would later drop the only good copy of those pages.
+pub fn checkpoint(connection: &Connection, pages: u32) -> Result<()> {
+    let run = || {
+        let logged: i64 = connection.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?.query_row([], |row| row.get(1))?;
+        if logged >= pages.into() { Ok(connection.execute_batch("PRAGMA wal_checkpoint")?) } else { Ok(()) }
+    };
+    match run() {
+        // A full disk may still be read, and the log keeps the pages until there is room.
+        Err(Error::Unavailable(_)) => Ok(()),
+        outcome => outcome.inspect_err(|_| keep_log(connection)),
     }
+}
+
+/// Closing would otherwise delete the write-ahead log, from which the next start must recover.
+pub fn keep_log(connection: &Connection) {
+    let _ = connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
 }
 
 pub fn open_reader(path: &Path) -> Result<Connection> {

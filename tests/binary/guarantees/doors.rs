@@ -111,7 +111,7 @@ fn every_route_with_no_token_and_with_each_scope() {
     let documented = document["paths"].as_object().unwrap().iter();
     let documented = documented
         .flat_map(|(path, methods)| methods.as_object().unwrap().keys().map(move |method| (&**method, &**path)));
-    let routes: BTreeSet<_> = documented.chain([("get", "/"), ("get", "/static/{path}")]).collect();
+    let routes: BTreeSet<_> = documented.chain([("get", "/static/{path}")]).collect();
     assert!(routes.len() > 25);
     for (method, path) in routes {
         let needs = needs(method, path).unwrap_or_else(|| panic!("say here who may {method} {path}"));

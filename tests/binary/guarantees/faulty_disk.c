@@ -3,6 +3,7 @@
  * A file in the directory FAULTY_DISK turns each behaviour on:
  *   full     writes fail with ENOSPC
  *   broken   syncs fail with EIO
+ *   worn     syncs of the database file fail, and those of its write-ahead log work
  *   stalled  syncs wait
  *   random   any of the faults below, drawn from FAULTY_DISK_SEED
  *
@@ -94,11 +95,13 @@ static int sync_file(int file) {
         cut_power();
         _exit(1);
     }
-    if (is_on("broken") || strikes("failed sync", 0.02)) {
+    char *path = path_of(file);
+    bool is_worn = is_on("worn") && !strstr(path, "-wal");
+    if (is_worn || is_on("broken") || strikes("failed sync", 0.02)) {
+        free(path);
         sync_has_failed = true;
         return fail(EIO);
     }
-    char *path = path_of(file);
     for (struct unsynced **link = &newest, *write; (write = *link);) {
         if (strcmp(write->path, path) != 0) {
             link = &write->earlier;

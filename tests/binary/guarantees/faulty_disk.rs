@@ -127,6 +127,21 @@ fn a_failed_sync_stops_the_server_without_an_ack() {
 }
 
 #[test]
+fn so_does_a_failed_sync_in_a_checkpoint() {
+    let setup = Setup::new();
+    let disk = FaultyDisk::under(&setup);
+    let mut server = disk.with_plant();
+    disk.set("worn", true);
+    // Enough of the log for a checkpoint to follow it.
+    let sensors: serde_json::Map<_, _> = (0..2500).map(|n| (format!("node/{n:04000}"), 1.into())).collect();
+    server.observe("wordy", serde_json::json!({"readings": sensors}));
+    let answer = server.request(Method::POST, OBSERVATIONS).body(pump(2, QUIET).to_string()).send();
+    assert!(answer.ok().is_none_or(|answer| answer.status() == 503));
+    assert_eq!(eventually("the server to exit", || server.child.try_wait().unwrap()).code(), Some(1));
+    assert_eq!(accepted(&setup.start(), "wordy"), 2500);
+}
+
+#[test]
 fn a_full_disk_gives_503_answers_reads_and_recovers() {
     let disk = FaultyDisk::under(&Setup::new());
     rides_out(&disk.with_plant(), |_, is_full| disk.set("full", is_full));

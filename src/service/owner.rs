@@ -158,7 +158,9 @@ impl Owner {
         }
         let is_due = |state: &Durable| state.snapshot_is_due(self.service.settings.replay_time, self.service.count());
         if let Some(state) = self.state.take_if(|state| self.fault.is_none() && is_due(state)) {
+            let started = Instant::now();
             self.state = state.snapshot().await.inspect_err(|fault| drop(self.fail(fault))).ok();
+            self.excuse(started.elapsed());
         }
     }
 
@@ -236,10 +238,16 @@ impl Owner {
         let started = Instant::now();
         let state = Durable::load(&*self.service.store, &self.handle.name, self.service.settings.limits).await;
         self.load_time = started.elapsed();
-        // Time spent loading is no sign of overload.
-        self.waiting.iter_mut().for_each(|envelope| envelope.queued += self.load_time);
+        self.excuse(self.load_time);
         self.is_readable = state.is_ok();
         state
+    }
+
+    /// Time spent on a load or a snapshot is no sign of overload, and is not held against the requests that waited.
+    fn excuse(&mut self, pause: Duration) {
+        self.take_queue();
+        let now = Instant::now();
+        self.waiting.iter_mut().for_each(|envelope| envelope.queued = now.min(envelope.queued + pause));
     }
 
     /// Refuses the waiting writes too: a sender's later readings must not overtake those that it will retry.

@@ -140,6 +140,10 @@ impl From<rusqlite::Error> for Error {
             Some(e) if matches!(e.extended_code.get(), ffi::SQLITE_IOERR_FSYNC | ffi::SQLITE_IOERR_DIR_FSYNC) => {
                 Self::SyncFailed(cause)
             }
+            // SQLite says only "disk I/O error" for a quota, or for no room to open its log.
+            Some(e) if matches!(e.extended_code.get(), ffi::SQLITE_IOERR_WRITE | ffi::SQLITE_IOERR_SHMSIZE) => {
+                Self::Unavailable(format!("{cause}: the disk may be full"))
+            }
             Some(e) if !matches!(e.code, ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
                 Self::Unavailable(cause)
             }

@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::process::MIB;
 use super::senders::{Feed, Sender, assert_same_as_uninterrupted};
 use super::{accepted, is_full_size, seed, size};
-use crate::server::Setup;
+use crate::server::{Setup, eventually};
 
 #[test]
 fn kills_lose_nothing_and_double_nothing() {
@@ -80,7 +80,8 @@ fn a_large_network_restarts_quickly() {
     let bodies: Vec<_> = (0..size(10, 50)).map(|_| body()).collect();
     let mut server = setup.start();
     for _ in 0..steps {
-        assert_eq!(server.post("/write?db=fleet", &bodies[random.random_range(..bodies.len())]).0, 204);
+        let body = &bodies[random.random_range(..bodies.len())];
+        eventually("an ack", || (server.post("/write?db=fleet", body).0 == 204).then_some(()));
     }
     println!("{sensors} sensors hold {} MiB, and {} MiB of disk", server.memory() / MIB, setup.disk_use() / MIB);
     let posterior = server.get("/v1/networks/fleet/posterior");

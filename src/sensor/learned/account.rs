@@ -11,7 +11,7 @@ const REACH: f32 = 2.0;
 /// A ramp or a change of spread cannot be told from a step in fewer readings.
 const LEAST_SHAPE: f32 = 8.0;
 /// A ramp must explain this many variances more than a step does.
-const RAMP_COST: f32 = 4.0;
+const RAMP_COST: f32 = 3.0;
 /// The level has moved if its shift is this many variances, in the new noise. Then that is the news, and not the spread.
 const LEVEL_MOVED: f32 = 14.0;
 

@@ -9,14 +9,14 @@ use crate::observation::Time;
 
 /// A reading this many typical steps beyond both of its neighbours is a lone spike. Gaussian noise gets there too
 /// seldom to lose any sensitivity. Spikes are taken for noise once about one reading in ten is one.
-const SPIKE: f32 = 4.6;
+const SPIKE: f32 = 5.0;
 /// Readings in the typical step, and moves in the quantum.
 const STEP_MEMORY: u8 = 64;
 const QUANTUM_MEMORY: u8 = 32;
 /// The tail rises by this share when a reading passes it and fades at every other, and so settles where one reading
 /// in about 500 does. Two such readings in a row are then about as rare as a false alarm may be.
 const TYP_MOST: f32 = 100.0;
-const TAIL_RISE: f32 = 0.2;
+const TAIL_RISE: f32 = 0.17;
 const TAIL_MEMORY: f32 = 3000.0;
 /// Until about this many readings, the tail may double at a time.
 const TAIL_YOUTH: f32 = 100.0;

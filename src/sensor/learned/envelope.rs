@@ -14,7 +14,7 @@ const ERA_MEMORY: u32 = 16;
 const WIDTH_MARGIN: f32 = 0.03;
 const YOUNG_AGE: f32 = 300.0;
 const YOUNG_CROSSINGS: f32 = 1.5;
-const STEP_MARGIN: f32 = 1.0;
+const STEP_MARGIN: f32 = 1.1;
 const GAP: f32 = 1.0;
 /// An edge that is never visited moves in by the range's width in this many readings.
 const RANGE_MEMORY: f32 = 400000.0;

@@ -21,6 +21,11 @@ const VARIANCE_LESSON: f32 = 0.4;
 /// Readings over which the variance and the records fade. Records stand for rare events, so they last longer.
 const VARIANCE_MEMORY: f32 = 10000.0;
 const RECORD_MEMORY: f32 = 60000.0;
+/// A statistic of a stream that cycles never gets as far out as a Gaussian one. If after this many samples its record
+/// is still near this many standard deviations, its bar comes down to this margin over the record.
+const BOUNDED_SAMPLES: f32 = 100.0;
+const BOUNDED_SIGMAS: f32 = 1.5;
+const BOUNDED_MARGIN: f32 = 1.3;
 /// When a whole era stays this many times below the record, the record was a start-up or a habit that has ended.
 const STALE: f32 = 5.0;
 /// An era is the later half of the gauge's life, up to this many readings, and at least this many blocks.
@@ -63,6 +68,8 @@ pub struct Prior {
     /// The variance if the stream did not wander at all, and the variance that its recent blocks suggest.
     pub white: f32,
     pub scatter: f32,
+    /// The sensor has seen enough for its records to show that a stream is bounded.
+    pub is_seasoned: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -163,6 +170,11 @@ impl Gauge {
         let wander = (1.0 - prior.white / (seen + TINY)).at_least(0.0);
         let caution = 1.0 + WANDER_CAUTION * wander / (self.samples + 1.0);
         self.gaussian = (sigmas * caution * (variance * student).sqrt()).at_most(1e18);
+        if prior.is_seasoned && self.samples > BOUNDED_SAMPLES {
+            let record = self.records[0].at_least(self.records[1]);
+            let margin = (record / (BOUNDED_SIGMAS * variance.sqrt() + TINY)).at_least(BOUNDED_MARGIN);
+            self.gaussian = self.gaussian.at_most(margin * record);
+        }
         self.set_bars();
     }
 

@@ -42,10 +42,10 @@ const WORTH_EXPLAINING: f32 = 0.7;
 const HABIT: f32 = 3.0;
 const HABIT_MEMORY: f32 = 1000.0;
 /// Changes closer together than this many readings count for less: they are one incident that flaps.
-const INCIDENT: f32 = 60.0;
+const INCIDENT: f32 = 90.0;
 /// A change that comes back is more like a habit, and one that does so within `BRIEF` readings more still.
 const RETURN_STRIKES: f32 = 0.3;
-const BRIEF_STRIKES: f32 = 1.0;
+const BRIEF_STRIKES: f32 = 0.9;
 const BRIEF: f32 = 16.0;
 /// In its first readings a sensor starts again after a step of this many quanta, which is a placeholder giving way.
 const FALSE_START: f32 = 100.0;
@@ -245,7 +245,10 @@ impl Learned {
             self.scan.reinstate();
         }
         match away.home {
-            Some(_) if further.is_some() => self.restart(),
+            Some(_) if further.is_some() => {
+                self.restart();
+                self.scan.envelope = Envelope::default();
+            }
             Some(home) => {
                 self.restart();
                 (self.scan.envelope, self.scan.frame.origin) = home;

@@ -20,7 +20,7 @@ const SLOPE_DOUBT: f32 = 6.0;
 /// For this many blocks after a change, a drift may be going on that the baseline is still too short to be sure of.
 const UNSURE_BLOCKS: u64 = 64;
 /// Meanwhile a window must also stand out, by about as much, from the slope as fitted.
-const UNSURE_SLACK: f32 = 1.8;
+const UNSURE_SLACK: f32 = 2.2;
 /// A window of two counts for no more than this many times its nearer reading, so that it takes both.
 const PAIR_SLACK: f32 = 1.4;
 

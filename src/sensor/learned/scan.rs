@@ -27,7 +27,7 @@ const REGIME_LEARNING: u64 = 8;
 /// Bars in standard deviations, set so that together Gaussian noise passes them about once in a million readings.
 /// Coarser scales test less often, so theirs are lower by `SIGMAS_FALL` each, for the first three.
 const LEVEL_SIGMAS: f32 = 5.5;
-const LEVEL_SIGMAS_FALL: f32 = 0.18;
+const LEVEL_SIGMAS_FALL: f32 = 0.16;
 const JUMP_SIGMAS: f32 = 5.2;
 const SPREAD_SIGMAS: f32 = 5.5;
 /// The least bars, in quanta and root quanta: a constant that moves by its last digit must stay there six readings.
@@ -50,10 +50,12 @@ const USUAL: u32 = 10_000;
 /// Noise this many times the usual begins to raise the bars, which end this far above it, as it is only an estimate.
 const ENV_TAIL: f32 = 0.4;
 const SPREAD_FALL: f32 = 0.3;
-const LOUD: f32 = 1.5;
+const LOUD: f32 = 1.35;
 const LOUD_MARGIN: f32 = 1.15;
 /// Bars are doubled this many readings into a regime, whose noise is not known yet.
 const SOFT: f32 = 2.0;
+const SEASONED: f32 = 3000.0;
+const ROOT_FLOOR: f32 = 2.2;
 const FRESH: f32 = 3.5;
 /// Blocks that a scale takes to see the whole of a change and learn from it.
 const ABSORBING_BLOCKS: u32 = 16;
@@ -227,7 +229,7 @@ impl Scan {
     #[inline(always)]
     fn watch_spread(&mut self, k: usize, block: f32) {
         let (usual, least) = (self.usual_root, self.quantum.sqrt());
-        let floor = self.spread_floor();
+        let floor = self.spread_floor().at_least(ROOT_FLOOR * self.spreads[k - FINEST_SPREAD].baseline.mean);
         let gain = (self.spreads[k - FINEST_SPREAD].baseline.mean / (usual + 0.3 * least) * SPREAD_GAIN).at_least(1.0);
         let context = Context {
             count: self.age >> k,
@@ -329,7 +331,14 @@ fn teach(scales: &mut [Scale], context: Context, white: Belief, sigmas: f32, flo
     let length = context.length as f32;
     let finer = Belief { samples: belief.samples.at_most(FINER_TRUST / (1.0 + length / TRUST_HALVED_AT)), ..belief };
     scale.gauge.learn(context.length, BLOCK_WORTH, floor);
-    scale
-        .gauge
-        .calibrate(Prior { finer, weight, white: white.variance, scatter: scale.baseline.variance * length }, sigmas);
+    scale.gauge.calibrate(
+        Prior {
+            finer,
+            weight,
+            white: white.variance,
+            scatter: scale.baseline.variance * length,
+            is_seasoned: white.samples > SEASONED,
+        },
+        sigmas,
+    );
 }

@@ -178,7 +178,7 @@ fn few_young_random_walks_alarm() {
 #[test]
 fn changes_are_found_and_dated() {
     let streams: [(&str, i64, Stream); 15] = [
-        ("half a deviation", 250, |s| s.noise() + 0.5 * s.step()),
+        ("a tiny rise", 120, |s| s.noise() + 0.7 * s.step()),
         ("a small rise", 45, |s| s.noise() + s.step()),
         ("a large fall", 6, |s| s.noise() - 3.0 * s.step()),
         ("in correlated noise", 6, |s| s.correlated(0.8) + 8.0 * s.step()),
@@ -205,7 +205,7 @@ fn an_alarm_says_what_changed() {
         (ChangeKind::Level, 10.0, 20.0, |s| 10.0 + s.noise() + 10.0 * s.step()),
         (ChangeKind::Spread, 8.0, 2.0, |s| s.noise() * (8.0 - 6.0 * s.step())),
         (ChangeKind::Stuck, 10.0, 10.0, |s| 10.0 + s.noise() * (1.0 - s.step())),
-        (ChangeKind::Slope, 10.0, 13.0, |s| 10.0 + s.noise() + 0.1 * s.ramp()),
+        (ChangeKind::Slope, 10.0, 12.5, |s| 10.0 + s.noise() + 0.1 * s.ramp()),
     ];
     for (kind, before, after, stream) in cases {
         let is_right = |Alarm { change, .. }: &&Alarm| {

@@ -29,7 +29,7 @@ fn kills_lose_nothing_and_double_nothing() {
         senders.iter().for_each(|sender| sender.assert_kept(&server));
         thread::scope(|scope| {
             for sender in &mut senders {
-                scope.spawn(|| while !is_over.load(SeqCst) && sender.send(&server) {});
+                scope.spawn(|| sender.send_until(&is_over, &server));
             }
             thread::sleep(Duration::from_micros(random.random_range(..150_000)));
             // Chance alone seldom lands in a snapshot, so every other kill waits a while for one to be under way.

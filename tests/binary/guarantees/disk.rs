@@ -166,7 +166,7 @@ fn a_backup_of_a_busy_server_restores() {
     senders.iter_mut().for_each(|sender| (0..10).for_each(|_| assert!(sender.send(&server))));
     let backed_up = thread::scope(|scope| {
         for sender in &mut senders {
-            scope.spawn(|| while !is_over.load(SeqCst) && sender.send(&server) {});
+            scope.spawn(|| sender.send_until(&is_over, &server));
         }
         (run("backup", &backup, &setup), is_over.store(true, SeqCst)).0
     });

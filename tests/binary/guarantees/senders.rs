@@ -1,6 +1,7 @@
 //! Senders that retry until they are acknowledged, and the checks that nothing was lost or doubled meanwhile.
 
 use std::io::{BufRead, BufReader};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -95,6 +96,12 @@ impl Sender {
         let is_acknowledged = response.status() == 200;
         self.acknowledged += u64::from(is_acknowledged);
         is_acknowledged
+    }
+
+    pub fn send_until(&mut self, is_over: &AtomicBool, server: &Server) {
+        while !is_over.load(SeqCst) {
+            self.send(server);
+        }
     }
 
     pub fn rewind_to(&mut self, server: &Server) {

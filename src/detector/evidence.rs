@@ -7,7 +7,7 @@ use super::parts::Node;
 use crate::irf::{FLOOR, NodeId};
 use crate::observation::Time;
 
-/// Pooling looks at ordinary noise, so larger ratios are cut to this.
+/// Pooling looks at ordinary noise and at the rare events that sensors share, but not at alarms: ratios are cut to this.
 const POOL_CLIP: f64 = 6.0;
 /// Rounds that the pool averages over: long enough that one incident does not pass for shared noise.
 const POOL_MEMORY: u32 = 2000;

@@ -71,7 +71,7 @@ impl Scan {
         let residuals = self.residuals(Feature::Level, level, reach);
         let (step, ramp) = (fit(&residuals, now, |_| 1.0), fit(&residuals, now, |since| since));
 
-        let (deviation, long_run) = self.noise(k);
+        let (deviation, long_run) = self.scatter(k);
         let is_ramp = ramp.age >= LEAST_SHAPE && ramp.explained > step.explained + RAMP_COST * long_run;
         let (moved, kind) = if is_ramp { (ramp, ChangeKind::Slope) } else { (step, ChangeKind::Level) };
         let (before, after) = (self.frame.reading(level(0.0)), self.frame.reading(level(0.0) + moved.size));
@@ -84,7 +84,7 @@ impl Scan {
         };
 
         let (spread, ratio, spread_evidence) = self.spread_change(k, reach, step.size, now);
-        let level_evidence = moved.explained / long_run.max(self.noise(0).0.min(deviation).powi(2) * ratio * ratio);
+        let level_evidence = moved.explained / long_run.max(self.scatter(0).0.min(deviation).powi(2) * ratio * ratio);
         let saw_spread = matches!(self.surprise.witness(), Witness::Spread(_));
         let still = self.stretches(Feature::Spread).take_while(|stretch| stretch.mean == 0.0).last();
         if let Some(still) = still.filter(|still| saw_spread && still.age >= spread.age / 2.0 && spread.size < 0.0) {
@@ -113,7 +113,7 @@ impl Scan {
     pub fn normal(&self) -> (f64, f64) {
         let k = self.ready_scale(2);
         let level = if self.age <= READY { self.levels[0].blocks[0] } else { self.baseline(k)(0.0) };
-        (self.frame.reading(level), self.frame.outer(self.noise(k).0))
+        (self.frame.reading(level), self.frame.outer(self.scatter(k).0))
     }
 
     /// The coarsest scale up to `k` that has a baseline, or else the finest.
@@ -122,8 +122,8 @@ impl Scan {
     }
 
     /// The standard deviation of readings about a scale's baseline, and their long-run variance at that scale.
-    fn noise(&self, k: usize) -> (f32, f32) {
-        let least = (0.4 * self.quantum).powi(2).max(1e-20);
+    fn scatter(&self, k: usize) -> (f32, f32) {
+        let least = (0.4 * self.noise.quantum).powi(2).max(1e-20);
         let (white, long_run) = (self.jump.belief.variance.max(least), self.levels[k].gauge.belief.variance + least);
         ((white + (long_run - white).max(0.0) / (LONG << k) as f32).sqrt(), long_run)
     }
@@ -132,8 +132,8 @@ impl Scan {
     fn spread_change(&self, k: usize, reach: f32, step: f32, now: Time) -> (Fit, f32, f32) {
         let k = k.clamp(FINEST_SPREAD, FINEST_SPREAD + SPREAD_SCALES - 1);
         let scale = &self.spreads[k - FINEST_SPREAD];
-        let least = 0.5 * self.quantum.sqrt().max(1e-9);
-        let root = if self.age >> k > READY { scale.baseline.mean } else { self.usual_root };
+        let least = 0.5 * self.noise.quantum.sqrt().max(1e-9);
+        let root = if self.age >> k > READY { scale.baseline.mean } else { self.noise.usual_root };
         let spread = fit(&self.residuals(Feature::Spread, |_| root, reach), now, |_| 1.0);
         // A step in the level is itself one long stride.
         let excess = (spread.size - step.abs().sqrt() / spread.age).max(spread.size.min(0.0));

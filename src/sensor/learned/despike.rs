@@ -8,15 +8,19 @@ use super::quick::{Quick, weight};
 use crate::observation::Time;
 
 /// A reading this many typical steps beyond both of its neighbours is a lone spike. Gaussian noise gets there too
-/// seldom to lose any sensitivity. Spikes are taken for noise once about one reading in ten is one.
-const SPIKE: f32 = 5.0;
+/// seldom to lose any sensitivity. Spikes are taken for noise once about one reading in thirteen is one.
+const SPIKE: f32 = 6.5;
+/// A stride is no more than this many typical steps.
+const STRIDE: f32 = 4.5;
+/// The typical step is no more than this many quanta. The quantum resists wild steps, so one of them cannot then
+/// switch despiking off for long.
+const STEP_MOST: f32 = 100.0;
 /// Readings in the typical step, and moves in the quantum.
 const STEP_MEMORY: u8 = 64;
 const QUANTUM_MEMORY: u8 = 32;
 /// The tail rises by this share when a reading passes it and fades at every other, and so settles where one reading
 /// in about 500 does. Two such readings in a row are then about as rare as a false alarm may be.
-const TYP_MOST: f32 = 100.0;
-const TAIL_RISE: f32 = 0.17;
+const TAIL_RISE: f32 = 0.2;
 const TAIL_MEMORY: f32 = 3000.0;
 /// Until about this many readings, the tail may double at a time.
 const TAIL_YOUTH: f32 = 100.0;
@@ -80,12 +84,11 @@ impl Despiker {
         self.steps = (self.steps + 1).min(STEP_MEMORY);
         self.typical_step += (moved.at_least(raw_step.at_most(limit)) - self.typical_step)
             * f64::from(weight(self.steps.into(), STEP_MEMORY.into()));
-        // The quantum resists wild steps, so this keeps one of them from switching despiking off for long.
-        self.typical_step = self.typical_step.at_most(f64::from(TYP_MOST) * self.quantum);
+        self.typical_step = self.typical_step.at_most(f64::from(STEP_MOST) * self.quantum);
         if self.typical_step < 1e-9 * self.quantum {
             self.typical_step = 0.0;
         }
-        let stride = moved.at_least(raw_step).at_most(f64::from(SPIKE) * self.typical_step);
+        let stride = moved.at_least(raw_step).at_most(f64::from(STRIDE) * self.typical_step);
         Some(Clean { time: held_at, value, previous, next, stride, quantum: self.quantum, tail: self.tail })
     }
 
@@ -122,8 +125,14 @@ impl Despiker {
     }
 
     /// The first readings were misleading.
-    pub fn forget_tail(&mut self) {
+    pub fn start_again(&mut self) {
+        self.restart();
         self.tail = 0.0;
+    }
+
+    /// Whether it has moved often enough to know its usual step.
+    pub fn is_restless(&self) -> bool {
+        self.moves == QUANTUM_MEMORY
     }
 
     pub fn seen(&self) -> u32 {

@@ -14,10 +14,11 @@ const ERA_MEMORY: u32 = 16;
 const WIDTH_MARGIN: f32 = 0.03;
 const YOUNG_AGE: f32 = 300.0;
 const YOUNG_CROSSINGS: f32 = 1.5;
-const STEP_MARGIN: f32 = 1.1;
-const GAP: f32 = 1.0;
+/// They must also leave it by a little more than a usual step, so that the next digit is no news, and than the gap.
+const STEP_MARGIN: f32 = 1.06;
+const GAP_MARGIN: f32 = 1.1;
 /// An edge that is never visited moves in by the range's width in this many readings.
-const RANGE_MEMORY: f32 = 400000.0;
+const RANGE_MEMORY: f32 = 400_000.0;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Range {
@@ -76,7 +77,7 @@ impl Envelope {
         self.outside = self.outside.saturating_add(1);
         let (excess, gap) = if above > 0.0 { (above, self.gaps[1]) } else { (below, self.gaps[0]) };
         let share = WIDTH_MARGIN + YOUNG_AGE / self.age as f32 + YOUNG_CROSSINGS / (f32::from(self.crossings) + 1.0);
-        excess / (share * self.known.width() + GAP * gap + STEP_MARGIN * step)
+        excess / (share * self.known.width() + GAP_MARGIN * gap + STEP_MARGIN * step)
     }
 
     fn end_round(&mut self) {

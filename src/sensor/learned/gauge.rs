@@ -11,25 +11,25 @@ use super::quick::{Quick, flush};
 /// An old one can wait until a gradual change has shown its full size, and learning seldom is cheaper.
 const SAMPLES_A_BLOCK: f32 = 4.0;
 const SHORTEST_ROUND: f32 = 4.0;
-const LONGEST_ROUND: f32 = 20.0;
+const LONGEST_ROUND: f32 = 18.0;
 /// The bar stands this far above the record.
-const MARGIN: f32 = 1.3;
+const MARGIN: f32 = 1.27;
 /// One round teaches a record no more than this many bars, so that an outburst cannot blind the gauge…
-const RECORD_LESSON: f32 = 2.0;
+const RECORD_LESSON: f32 = 1.8;
 /// …and the variance no more than this share of the squared bar.
 const VARIANCE_LESSON: f32 = 0.4;
 /// Readings over which the variance and the records fade. Records stand for rare events, so they last longer.
-const VARIANCE_MEMORY: f32 = 10000.0;
-const RECORD_MEMORY: f32 = 60000.0;
+const VARIANCE_MEMORY: f32 = 10_000.0;
+const RECORD_MEMORY: f32 = 60_000.0;
 /// A statistic of a stream that cycles never gets as far out as a Gaussian one. If after this many samples its record
 /// is still near this many standard deviations, its bar comes down to this margin over the record.
 const BOUNDED_SAMPLES: f32 = 100.0;
-const BOUNDED_SIGMAS: f32 = 1.5;
-const BOUNDED_MARGIN: f32 = 1.3;
+const BOUNDED_SIGMAS: f32 = 1.65;
+const BOUNDED_MARGIN: f32 = 1.6;
 /// When a whole era stays this many times below the record, the record was a start-up or a habit that has ended.
 const STALE: f32 = 5.0;
 /// An era is the later half of the gauge's life, up to this many readings, and at least this many blocks.
-const ERA_READINGS: f32 = 4096.0;
+const ERA_READINGS: u32 = 4096;
 const ERA_BLOCKS: u32 = 64;
 /// Variance up to this many times that of the finer scale, or of single steps, is taken for chance and not wandering.
 const GROWTH_BY_CHANCE: f32 = 1.4;
@@ -39,7 +39,7 @@ const SCATTER_BY_CHANCE: f32 = 1.5;
 /// A random walk's variance grows by this factor from one scale to the next.
 const GROWTH_MOST: f32 = 4.0;
 /// Wandering streams have calm spells that pass for their whole nature, so their bar is doubled at this many samples.
-const WANDER_CAUTION: f32 = 10.0;
+const WANDER_CAUTION: f32 = 9.0;
 
 /// Values of the statistic that have not been learned from yet.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -135,7 +135,7 @@ impl Gauge {
 
         self.era_blocks += tally.blocks as u16;
         self.era_peak = self.era_peak.at_least(tally.peaks[0].at_least(tally.peaks[1]));
-        let longest = (ERA_READINGS as u32 >> length.ilog2()).max(ERA_BLOCKS);
+        let longest = (ERA_READINGS >> length.ilog2()).max(ERA_BLOCKS);
         if u32::from(self.era_blocks) >= u32::from(self.earlier_blocks).min(longest) {
             self.end_era();
         }

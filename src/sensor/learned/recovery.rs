@@ -7,11 +7,13 @@ use super::quick::flush;
 use crate::observation::Time;
 
 /// Evidence, in nats, that readings are back.
-const BACK: f32 = 9.0;
+const BACK: f32 = 8.0;
+/// With this much, a return may be under way.
+const UNDER_WAY: f32 = 1.0;
 /// No reading gives more than this, so a return takes several…
 const MOST: f32 = 3.0;
 /// …and only half of it while the new regime has had this many, since it may only be wider than it first looked.
-const YOUNG: f32 = 8.0;
+const YOUNG: f32 = 4.0;
 /// After a large change, the old normal is taken to be this share of it wide: things seldom come back exactly.
 const NEAR: f32 = 0.05;
 /// Readings that the new regime's mean and variance remember.
@@ -56,7 +58,7 @@ impl Recovery {
         let new = self.regime.variance + old / 100.0;
         let away = x * x / old;
         let ratio = (libm::logf(new / old) + (x - self.regime.mean).powi(2) / new - away) / 2.0;
-        let most = MOST * self.count / (self.count + YOUNG / 2.0);
+        let most = MOST * self.count / (self.count + YOUNG);
         // Four deviations from the old normal is no sign of it, however far that is from the new regime.
         let evidence = (ratio / self.redundancy).min(most).min((16.0 - away) / 2.0);
         if self.sum == 0.0 {
@@ -80,7 +82,7 @@ impl Recovery {
 
     /// Whether the latest readings look like a return.
     pub fn is_under_way(&self) -> bool {
-        self.sum > NEARING
+        self.sum > UNDER_WAY
     }
 
     /// Whether a further change leads back to the old level. This catches the return of a stream that wanders.
@@ -93,7 +95,6 @@ impl Recovery {
         in_deviations(value - self.level, self.deviation)
     }
 }
-const NEARING: f32 = 1.0;
 
 fn in_deviations(difference: f64, deviation: f64) -> f32 {
     (difference / deviation).clamp(-1e15, 1e15) as f32

@@ -16,13 +16,15 @@ pub const READY: u64 = LONG as u64 + 3;
 /// The independent samples that a block is worth, as windows overlap.
 pub const BLOCK_WORTH: f32 = 0.3;
 /// The t² that a slope must pass to be followed. White noise seldom gets there.
-const SLOPE_DOUBT: f32 = 6.0;
+const SLOPE_DOUBT: f32 = 9.0;
 /// For this many blocks after a change, a drift may be going on that the baseline is still too short to be sure of.
 const UNSURE_BLOCKS: u64 = 64;
-/// Meanwhile a window must also stand out, by about as much, from the slope as fitted.
-const UNSURE_SLACK: f32 = 2.2;
+/// Meanwhile a window must also stand out from the slope as fitted, and counts for no more than this many times that.
+const UNSURE_SLACK: f32 = 2.3;
 /// A window of two counts for no more than this many times its nearer reading, so that it takes both.
 const PAIR_SLACK: f32 = 1.4;
+/// A reading this many times as far out as any near it is alone.
+const LONE: f32 = 2.5;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[repr(C)]
@@ -71,6 +73,9 @@ impl Scale {
             farthest = self.allow_for_drift(farthest, context);
         }
         self.surprise = self.gauge.judge(farthest, context.gain, context.floor);
+        if context.length == 1 && self.surprise.abs() > 0.9 && self.rests_on_one_reading(&line) {
+            self.surprise /= 2.0;
+        }
         self.gauge.note((short * short + long * long) / 2.0, least, most)
     }
 
@@ -104,6 +109,14 @@ impl Scale {
         let (a, b) = (self.blocks[0] - line.at(0.0), self.blocks[1] - line.at(1.0));
         let (least, most) = (PAIR_SLACK * a.at_least(b).at_most(0.0), PAIR_SLACK * a.at_most(b).at_least(0.0));
         ((a + b) / 2.0).at_least(least).at_most(most) * (length as f32 / (0.5 + line.noise)).sqrt()
+    }
+
+    /// A spike can be too small to be taken out and still carry a short window past its bar.
+    fn rests_on_one_reading(&self, line: &Line) -> bool {
+        let mut offsets: [f32; LONG] =
+            std::array::from_fn(|age| (self.blocks[age] - line.at(age as f32)) * self.surprise.signum());
+        offsets.sort_unstable_by(f32::total_cmp);
+        offsets[LONG - 1] > LONE * offsets[LONG - 2]
     }
 
     fn allow_for_drift(&self, contrast: f32, context: Context) -> f32 {

@@ -1,6 +1,6 @@
 //! Watches for a jump, for leaving the known range, and for a shift of level or spread at every time scale.
 //!
-//! Scale `k` works on blocks of `2^k` readings and runs only when one is complete, so a reading costs three scales on
+//! Scale `k` works on blocks of `2^k` readings and runs only when one is complete, so a reading costs under three scales on
 //! average however long the longest window is.
 
 use std::f32::consts::FRAC_1_SQRT_2;
@@ -11,7 +11,8 @@ use super::despike::Clean;
 use super::envelope::Envelope;
 use super::frame::Frame;
 use super::gauge::{Belief, Gauge, Prior};
-use super::quick::{Quick, flush, weight};
+use super::noise::Noise;
+use super::quick::Quick;
 use super::scale::{BLOCK_WORTH, Context, LONG, Scale};
 use super::surprise::{Surprise, Witness};
 use crate::observation::Time;
@@ -25,44 +26,33 @@ pub const LEARNING: u64 = 28;
 /// Readings into a regime before it judges any.
 const REGIME_LEARNING: u64 = 8;
 /// Bars in standard deviations, set so that together Gaussian noise passes them about once in a million readings.
-/// Coarser scales test less often, so theirs are lower by `SIGMAS_FALL` each, for the first three.
+/// Coarser scales test less often, so theirs fall, at first. The tails of spread are longer than Gaussian.
 const LEVEL_SIGMAS: f32 = 5.5;
 const LEVEL_SIGMAS_FALL: f32 = 0.16;
 const JUMP_SIGMAS: f32 = 5.2;
-const SPREAD_SIGMAS: f32 = 5.5;
-/// The least bars, in quanta and root quanta: a constant that moves by its last digit must stay there six readings.
-const LEVEL_FLOOR: f32 = 2.1;
-const SPREAD_FLOOR: f32 = 2.8;
-/// The least bar in tails, which two rare readings in a row would just reach, and its fall with each doubling of the
-/// window that dilutes them.
-const TAIL_FLOOR: f32 = 2.0;
-const TAIL_LESS: f32 = 1.5;
-const TAIL_FALL: f32 = 0.85;
+const SPREAD_SIGMAS: f32 = 6.3;
+const SPREAD_SIGMAS_FALL: f32 = 0.3;
+/// The tail's floor falls by this factor from scale to scale, as longer windows dilute two rare readings.
+const TAIL_FALL: f32 = 0.86;
+/// The share of that floor by which readings must leave the known range.
+const TAIL_OUTSIDE: f32 = 0.2;
+/// The least bar for spread, in mean roots: about what Gaussian noise needs, however regular the stream has been.
+const ROOT_FLOOR: f32 = 2.2;
 /// The samples that a finer scale is worth for a coarser one's variance. Single steps say little about wandering.
 const FINER_WEIGHT: f32 = 5.0;
 const STEPS_WEIGHT: f32 = 0.4;
 /// The samples of confidence that a finer scale lends, halved at this block length: slow wandering shows only slowly.
 const FINER_TRUST: f32 = 30.0;
 const TRUST_HALVED_AT: f32 = 12.0;
-/// Readings in the recent noise and in the usual noise.
-const RECENT: u32 = 200;
-const USUAL: u32 = 10_000;
-/// Noise this many times the usual begins to raise the bars, which end this far above it, as it is only an estimate.
-const ENV_TAIL: f32 = 0.4;
-const SPREAD_FALL: f32 = 0.3;
-const LOUD: f32 = 1.35;
-const LOUD_MARGIN: f32 = 1.15;
-/// Bars are doubled this many readings into a regime, whose noise is not known yet.
-const SOFT: f32 = 2.0;
-const SEASONED: f32 = 3000.0;
-const ROOT_FLOOR: f32 = 2.2;
-const FRESH: f32 = 3.5;
-/// Blocks that a scale takes to see the whole of a change and learn from it.
-const ABSORBING_BLOCKS: u32 = 16;
-const ABSORBING: u32 = ABSORBING_BLOCKS << (SCALES - 1);
-const SPREAD_GAIN: f32 = 1.35;
 /// Successive steps share a reading, so four are worth three samples.
 const STEP_WORTH: f32 = 0.75;
+/// Samples of steps, from about 4,700 readings, after which a stream's records can show that it is bounded.
+const SEASONED: f32 = 3000.0;
+/// How many times as fast as its size a surprise's evidence falls, short of a bar that is all owed to a record.
+const SEEN_BEFORE: f32 = 3.0;
+/// Blocks that a scale takes to see the whole of a change and learn from it, and the readings that all take.
+const ABSORBING_BLOCKS: u32 = 16;
+const ABSORBING: u32 = ABSORBING_BLOCKS << (SCALES - 1);
 
 /// Laid out as written, with what every reading touches first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,13 +66,8 @@ pub struct Scan {
     absorbing: u32,
     /// The greatest now.
     pub surprise: Surprise,
-    pub quantum: f32,
-    /// The last four roots of strides, by age modulo four, and their usual mean. The root is what spread is judged by: its tails are short.
-    roots: [f32; 4],
-    pub usual_root: f32,
-    /// The mean squared stride.
-    recent_power: f32,
-    usual_power: f32,
+    pub noise: Noise,
+    last_step: f32,
     /// For a step over √2, which on white noise has one reading's variance.
     pub jump: Gauge,
     pub envelope: Envelope,
@@ -92,14 +77,6 @@ pub struct Scan {
     pub spreads: [Scale; SPREAD_SCALES],
     /// When each scale's last blocks began, by their count modulo `LONG`.
     pub starts: [[Time; LONG]; SCALES],
-}
-
-/// What raises every bar just now.
-#[derive(Clone, Copy)]
-struct Conditions {
-    /// The factor by which this regime's noise exceeds the usual.
-    gain: f32,
-    tail_floor: f32,
 }
 
 impl Scan {
@@ -114,18 +91,16 @@ impl Scan {
         self.seen += 1;
         self.age += 1;
         self.absorbing = self.absorbing.saturating_sub(1);
-        let inner = |difference| self.frame.inner(difference);
-        let (level, step) = (inner(clean.value - self.frame.origin), inner(clean.value - clean.previous));
-        let (both, stride, tail) = (inner(clean.next - clean.previous), inner(clean.stride), inner(clean.tail));
-        self.quantum = inner(clean.quantum).at_least(1e-9);
-        let tail_floor = TAIL_FLOOR * tail - TAIL_LESS * self.quantum;
-        let conditions = Conditions { gain: self.follow_noise(stride), tail_floor };
+        self.noise.push(clean, &self.frame, self.age, self.seen);
+        let level = self.frame.inner(clean.value - self.frame.origin);
+        let step = self.frame.inner(clean.value - clean.previous);
 
-        let jump = self.watch_jump(step, both, conditions);
-        let outside = self.envelope.push(level, level - step, self.quantum.at_least(ENV_TAIL * tail_floor));
+        let jump = self.watch_jump(step, self.frame.inner(clean.next - clean.previous));
+        let slack = self.noise.quantum.at_least(TAIL_OUTSIDE * self.noise.tail_floor);
+        let outside = self.envelope.push(level, level - step, slack);
         let outside = if self.is_absorbing(2) { 0.0 } else { outside };
         let greatest = self
-            .watch_scales(level, clean.time, conditions)
+            .watch_scales(level, clean.time)
             .max(Surprise::new(outside, Witness::Envelope))
             .max(Surprise::new(jump, Witness::Jump));
         self.surprise = if self.seen > LEARNING && self.age > REGIME_LEARNING { greatest } else { Surprise::default() };
@@ -145,36 +120,17 @@ impl Scan {
             Witness::Level(k) => &self.levels[k].gauge,
             Witness::Spread(k) => &self.spreads[k - FINEST_SPREAD].gauge,
         };
-        size - (SOFT * gauge.habit(self.surprise.share() > 0.0) * (1.0 - size)).min(size - 0.5)
+        size - (SEEN_BEFORE * gauge.habit(self.surprise.share() > 0.0) * (1.0 - size)).min(size - 0.5)
     }
 
-    /// Returns the factor by which the noise of this regime raises the bars.
+    /// Judges a step as far as the readings on either side bear it out: `both` is the step to the next reading. On a
+    /// stream that wanders, this is far keener than any comparison with a baseline.
     #[inline(always)]
-    fn follow_noise(&mut self, stride: f32) -> f32 {
-        // Two readings late, so that the step into a change is not taken for noise.
-        let root = self.roots[(self.age as usize + 2) % 4];
-        self.roots[self.age as usize % 4] = stride.sqrt();
-        if self.age > 2 {
-            let (power, recent, usual) = (root.powi(4), weight(self.age - 2, RECENT), weight(self.seen - 2, USUAL));
-            self.recent_power = flush(self.recent_power + (power - self.recent_power) * recent);
-            self.usual_power = flush(self.usual_power + (power - self.usual_power) * usual);
-            self.usual_root = flush(self.usual_root + (root - self.usual_root) * usual);
-        }
-        let (usual, fresh) =
-            (self.usual_power + 0.1 * self.quantum * self.quantum, 1.0 + FRESH * weight(self.age, USUAL));
-        if self.recent_power <= LOUD * LOUD * usual {
-            return fresh;
-        }
-        let louder = (self.recent_power / usual).sqrt();
-        fresh * (1.0 + 3.0 * (louder - LOUD)).min(LOUD_MARGIN * louder)
-    }
-
-    /// Judges a step as far as the next reading, `both` steps on, bears it out. On a stream that wanders, this is
-    /// far keener than any comparison with a baseline.
-    #[inline(always)]
-    fn watch_jump(&mut self, step: f32, both: f32, Conditions { gain, tail_floor }: Conditions) -> f32 {
-        let (step, both, floor) = (step * FRAC_1_SQRT_2, both * FRAC_1_SQRT_2, LEVEL_FLOOR * self.quantum);
-        let share = self.jump.judge(both.between(0.0, step), gain, self.floor(0, floor.at_least(tail_floor)));
+    fn watch_jump(&mut self, step: f32, both: f32) -> f32 {
+        let (step, both, floor) = (step * FRAC_1_SQRT_2, both * FRAC_1_SQRT_2, self.noise.level_floor());
+        let last_step = std::mem::replace(&mut self.last_step, step);
+        let lasting = both.between(0.0, step).between(0.0, step + last_step);
+        let share = self.jump.judge(lasting, self.noise.gain, self.floor(0, floor.at_least(self.noise.tail_floor)));
         if self.jump.note(step * step, step, step) {
             self.jump.learn(1, STEP_WORTH, self.lesson_floor(0, floor));
             self.jump.calibrate(Prior { white: f32::INFINITY, ..Prior::default() }, JUMP_SIGMAS);
@@ -184,17 +140,18 @@ impl Scan {
 
     /// Runs the scales whose blocks this reading completes, and returns the greatest surprise of all the scales.
     #[inline(always)]
-    fn watch_scales(&mut self, level: f32, time: Time, mut conditions: Conditions) -> Surprise {
+    fn watch_scales(&mut self, level: f32, time: Time) -> Surprise {
         self.starts[0][slot(self.age)] = time;
-        self.watch_level(0, level, conditions);
+        let mut tail_floor = self.noise.tail_floor;
+        self.watch_level(0, level, tail_floor);
         let completed = (self.age.trailing_zeros() as usize + 1).min(SCALES);
         for k in 1..completed {
             let count = self.age >> k;
             self.starts[k][slot(count)] = self.starts[k - 1][slot(2 * count - 1)];
-            conditions.tail_floor *= TAIL_FALL;
-            self.watch_level(k, self.levels[k - 1].coarser_block(), conditions);
+            tail_floor *= TAIL_FALL;
+            self.watch_level(k, self.levels[k - 1].coarser_block(), tail_floor);
             if k == FINEST_SPREAD {
-                self.watch_spread(k, self.roots.iter().sum::<f32>() / 4.0);
+                self.watch_spread(k, self.noise.root());
             } else if (FINEST_SPREAD..FINEST_SPREAD + SPREAD_SCALES).contains(&k) {
                 self.watch_spread(k, self.spreads[k - 1 - FINEST_SPREAD].coarser_block());
             }
@@ -210,14 +167,14 @@ impl Scan {
     }
 
     #[inline(always)]
-    fn watch_level(&mut self, k: usize, block: f32, Conditions { gain, tail_floor }: Conditions) {
-        let (floor, after_change) = (LEVEL_FLOOR * self.quantum, self.age < self.seen);
+    fn watch_level(&mut self, k: usize, block: f32, tail_floor: f32) {
+        let (floor, after_change) = (self.noise.level_floor(), self.age < self.seen);
         let context = Context {
             count: self.age >> k,
             length: 1 << k,
             is_finest: k == 0,
             after_change,
-            gain,
+            gain: self.noise.gain,
             floor: self.floor(k, floor.at_least(tail_floor)),
         };
         if self.levels[k].push(block, context) {
@@ -228,30 +185,22 @@ impl Scan {
 
     #[inline(always)]
     fn watch_spread(&mut self, k: usize, block: f32) {
-        let (usual, least) = (self.usual_root, self.quantum.sqrt());
-        let floor = self.spread_floor().at_least(ROOT_FLOOR * self.spreads[k - FINEST_SPREAD].baseline.mean);
-        let gain = (self.spreads[k - FINEST_SPREAD].baseline.mean / (usual + 0.3 * least) * SPREAD_GAIN).at_least(1.0);
+        let floor = self.noise.spread_floor().at_least(ROOT_FLOOR * self.spreads[k - FINEST_SPREAD].baseline.mean);
         let context = Context {
             count: self.age >> k,
             length: 1 << k,
             is_finest: k == FINEST_SPREAD,
             after_change: false,
-            gain,
+            gain: 1.0,
             floor: self.floor(k, floor),
         };
         if self.spreads[k - FINEST_SPREAD].push(block, context) {
             // On Gaussian noise the long-run variance of the root is about a quarter of its squared mean.
-            let white = Belief { variance: usual * usual / 4.0, growth: 1.0, ..self.jump.belief };
+            let white = Belief { variance: self.noise.usual_root.powi(2) / 4.0, growth: 1.0, ..self.jump.belief };
             let (sigmas, floor) =
-                (SPREAD_SIGMAS - SPREAD_FALL * (k - FINEST_SPREAD).min(1) as f32, self.lesson_floor(k, floor));
+                (SPREAD_SIGMAS - SPREAD_SIGMAS_FALL * (k - FINEST_SPREAD).min(1) as f32, self.lesson_floor(k, floor));
             teach(&mut self.spreads[..=k - FINEST_SPREAD], context, white, sigmas, floor);
         }
-    }
-
-    /// High for a stream that seldom moves, whose roots are far from Gaussian.
-    #[inline(always)]
-    fn spread_floor(&self) -> f32 {
-        SPREAD_FLOOR * (self.quantum.sqrt() - self.usual_root / 2.0).at_least(1e-6)
     }
 
     #[inline(always)]
@@ -273,7 +222,7 @@ impl Scan {
     /// Moves the origin to `value` for a new regime, or if the readings have gone so far that rounding would show.
     fn recentre(&mut self, value: f64) {
         let by = self.frame.inner(value - self.frame.origin);
-        if self.age == 0 || by.abs() > 1e3 * self.quantum {
+        if self.age == 0 || by.abs() > 1e3 * self.noise.quantum {
             self.frame.origin = value;
             self.levels.iter_mut().for_each(|scale| scale.shift(by));
             self.envelope.shift(by);
@@ -287,7 +236,7 @@ impl Scan {
 
     /// A new regime begins. What is known of the noise stays, and the change teaches it nothing.
     pub fn restart(&mut self) {
-        let (level_floor, spread_floor) = (LEVEL_FLOOR * self.quantum, self.spread_floor());
+        let (level_floor, spread_floor) = (self.noise.level_floor(), self.noise.spread_floor());
         self.jump.suspend(level_floor);
         self.levels.iter_mut().for_each(|scale| scale.gauge.suspend(level_floor));
         self.spreads.iter_mut().for_each(|scale| scale.gauge.suspend(spread_floor));
@@ -331,14 +280,6 @@ fn teach(scales: &mut [Scale], context: Context, white: Belief, sigmas: f32, flo
     let length = context.length as f32;
     let finer = Belief { samples: belief.samples.at_most(FINER_TRUST / (1.0 + length / TRUST_HALVED_AT)), ..belief };
     scale.gauge.learn(context.length, BLOCK_WORTH, floor);
-    scale.gauge.calibrate(
-        Prior {
-            finer,
-            weight,
-            white: white.variance,
-            scatter: scale.baseline.variance * length,
-            is_seasoned: white.samples > SEASONED,
-        },
-        sigmas,
-    );
+    let (scatter, is_seasoned) = (scale.baseline.variance * length, white.samples > SEASONED);
+    scale.gauge.calibrate(Prior { finer, weight, white: white.variance, scatter, is_seasoned }, sigmas);
 }

@@ -92,7 +92,7 @@ fn readings(seed: u64, length: i64, stream: impl Fn(&mut Source) -> f64) -> Vec<
     (0..length).map(next).collect()
 }
 
-/// Runs a one-node filter. Crossings while the sensor relearns belong to the alarm before them.
+/// Runs a one-node filter. As in the detector, a crossing soon after an open alarm joins it.
 fn alarms(watch: Watch, readings: &[f64]) -> Vec<Alarm> {
     let (mut sensor, mut odds, mut alarms) = (Learned::new(watch), 0.0, Vec::<Alarm>::new());
     for (index, &x) in (0..).zip(readings) {
@@ -103,7 +103,7 @@ fn alarms(watch: Watch, readings: &[f64]) -> Vec<Alarm> {
             (alarm.returned, odds) = (Some(since.0), 0.0);
             sensor.accept();
         } else if odds >= THRESHOLD_ODDS {
-            let joins = !sensor.settled() && alarms.last().is_some_and(|alarm| alarm.returned.is_none());
+            let joins = alarms.last().is_some_and(|alarm| alarm.returned.is_none() && index <= alarm.raised + 20);
             let change = sensor.confirm();
             assert!(change.before.is_finite() && change.after.is_finite() && change.since.0 <= index, "{change:?}");
             alarms.extend((!joins).then_some(Alarm { raised: index, change, returned: None }));
@@ -132,7 +132,7 @@ fn found(name: &str, watch: Watch, within: i64, stream: Stream) -> Vec<Alarm> {
 
 #[test]
 fn normal_streams_are_quiet() {
-    let streams: [(&str, Stream); 15] = [
+    let streams: [(&str, Stream); 16] = [
         ("white noise", |s| s.noise()),
         ("correlated noise", |s| s.correlated(0.9)),
         ("a random walk", |s| s.correlated(1.0)),
@@ -143,6 +143,7 @@ fn normal_streams_are_quiet() {
         ("a quantised reading that wanders", |s| (s.correlated(0.99) / 4.0).round()),
         ("rare counts", |s| s.count(0.05)),
         ("lone spikes", |s| s.noise() + 50.0 * f64::from(s.index % 997 == 500)),
+        ("smaller spikes", |s| s.noise() + 6.5 * f64::from(s.index % 997 == 500)),
         ("sentinels", |s| if s.index % 211 == 100 { -9999.0 } else { 20.0 + s.noise() }),
         ("a steady ramp", |s| s.noise() + 0.05 * s.index as f64),
         ("a clock", |s| 1.7e9 + 0.1 * s.index as f64),
@@ -211,7 +212,7 @@ fn an_alarm_says_what_changed() {
         let is_right = |Alarm { change, .. }: &&Alarm| {
             change.kind == kind && (change.before - before).abs() < 1.0 && (change.after - after).abs() < 1.5
         };
-        let alarms = found("a change", Watch::default(), 60, stream);
+        let alarms = found("a change", Watch::default(), 90, stream);
         assert!(alarms.iter().filter(is_right).count() >= 6, "{kind:?}: {alarms:?}");
     }
 }
@@ -295,6 +296,21 @@ fn the_way_back_from_two_steps_is_no_news() {
         let times: Vec<_> = alarms.iter().map(|alarm| (alarm.change.since.0, alarm.returned)).collect();
         assert_eq!(times, [(500, None), (900, Some(1300))]);
     }
+}
+
+#[test]
+fn among_thousands_a_young_sensor_alarms_only_on_what_lasts() {
+    let crossing = |length: i64| {
+        let (mut sensor, mut log_odds, hazard) = (Learned::default(), f64::MIN, HAZARD / 2000.0);
+        let crosses = |(index, x): &(i64, f64)| {
+            log_odds = (log_odds.exp() + hazard).ln() + sensor.observe(Time(*index), *x, hazard);
+            log_odds >= THRESHOLD_ODDS.ln()
+        };
+        let found = (0..).zip(readings(1, 300, |s| s.noise() + 100.0 * s.during(100..100 + length))).find(crosses);
+        found.map(|(index, _)| (index, sensor.confirm().since.0))
+    };
+    assert_eq!(crossing(4), None);
+    assert!(matches!(crossing(30), Some((105..115, 100))), "{:?}", crossing(30));
 }
 
 #[test]

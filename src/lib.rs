@@ -1,4 +1,7 @@
-//! Change-point detection for sensor networks.
+//! Change-point detection for sensor networks: what changed, where and since when.
+//!
+//! Start at [`detector`] to turn readings into alarms, or at [`irf`] for the Bayesian filter alone. With
+//! `default-features = false` the crate does no I/O and builds without tokio. `docs/architecture.md` is the map.
 
 pub mod detector;
 pub mod irf;

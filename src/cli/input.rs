@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -11,7 +12,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::tz::TimeZone;
 
 use super::text::{Printable, counted};
-use crate::formats::file::{self, Chunk, DateOrder, DecimalMark, Declared, Files, Listener, Options};
+use crate::formats::file::{self, Chunk, DateOrder, DecimalMark, Declared, FileError, Files, Listener, Options};
 use crate::irf::Inference;
 use crate::network::Definition;
 use crate::observation::Rejection;
@@ -197,4 +198,11 @@ impl Outcomes {
         }
         Ok(())
     }
+}
+
+/// Reads on a thread of its own, up to this many chunks ahead of their use.
+pub fn read_ahead(files: Files, chunks: usize) -> Receiver<Result<Chunk, FileError>> {
+    let (sender, receiver) = mpsc::sync_channel(chunks);
+    std::thread::spawn(move || files.into_iter().try_for_each(|chunk| sender.send(chunk).map_err(drop)));
+    receiver
 }

@@ -9,6 +9,7 @@ mod health;
 mod input;
 mod nats;
 mod plan;
+mod process;
 mod report;
 mod send;
 mod serve;

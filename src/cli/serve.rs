@@ -1,6 +1,6 @@
 //! `onset serve`: puts the store, the service and the doors together, and takes them apart again.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::iter::repeat;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -12,10 +12,10 @@ use futures_util::future::try_join_all;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
 
 use super::input::read_network;
 use super::nats;
+use super::process::{LogFormat, runtime, shutdown_signal, start_log};
 use crate::cluster::Cluster;
 use crate::config::{Config, Secret, Token};
 use crate::http::{self, Site};
@@ -59,13 +59,6 @@ pub struct Args {
     pub instance: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub enum LogFormat {
-    #[default]
-    Text,
-    Json,
-}
-
 pub fn run(args: Args) -> Result<()> {
     start_log(args.log_format, "info");
     run_with(args, async |_, url| {
@@ -76,7 +69,7 @@ pub fn run(args: Args) -> Result<()> {
 
 /// Serves until a signal, a fatal fault or the end of `companion`, which gets the service and its URL once it is ready.
 pub fn run_with(args: Args, companion: impl AsyncFnOnce(&Arc<Service>, &str) -> Result<()>) -> Result<()> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = runtime()?;
     let outcome = runtime.block_on(serve(args, companion));
     // Whatever is still being computed has not been acknowledged.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
@@ -207,35 +200,4 @@ fn add_admin_token(config: &mut Config, address: SocketAddr, directory: Option<&
         tracing::info!("callers need the admin token, which is in {}", path.display());
     }
     Ok(())
-}
-
-pub fn start_log(format: LogFormat, level: &str) {
-    let filter = EnvFilter::try_from_env("ONSET_LOG").or_else(|_| EnvFilter::try_new(format!("warn,onset={level}")));
-    let log = tracing_subscriber::fmt().with_env_filter(filter.unwrap_or_default()).with_writer(std::io::stderr);
-    // Complaining of a log that cannot be written, on a full disk or to a closed pipe, would panic.
-    let log = log.log_internal_errors(false);
-    match format {
-        LogFormat::Text => log.with_target(false).with_ansi(std::io::stderr().is_terminal()).init(),
-        LogFormat::Json => log.json().flatten_event(true).init(),
-    }
-}
-
-/// Listens from now on, not from when it is awaited.
-#[cfg(unix)]
-fn shutdown_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    // A limit on the size of files is then a full disk like any other, and does not kill the process.
-    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn shutdown_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

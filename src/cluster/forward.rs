@@ -54,11 +54,11 @@ impl Tenure {
         questions.for_each(async |first| drop(tokio::spawn(self.clone().converse(first)))).await;
     }
 
-    pub async fn own_summaries(&self) -> Summaries {
+    pub fn own_summaries(&self) -> Summaries {
         let loaded = |(name, holding): (&String, &Arc<Holding>)| {
             (holding.loaded.get().is_some() && !holding.closed.is_cancelled()).then(|| name.clone())
         };
-        let mut summaries = self.instance.service.own_summaries().await.into_iter().collect::<HashMap<_, _>>();
+        let mut summaries = self.instance.service.own_summaries().into_iter().collect::<HashMap<_, _>>();
         let names: Vec<String> = self.held().iter().filter_map(loaded).collect();
         names.into_iter().map(|name| (name.clone(), summaries.remove(&name))).collect()
     }
@@ -86,7 +86,10 @@ impl Tenure {
 
     async fn answer(self: &Arc<Self>, question: Question, clock: Duration) -> Answer {
         let Question::Call { network, request, arrival } = question else {
-            return self.while_trusted(self.own_summaries()).await.map_or(Answer::Declined, Answer::Summaries);
+            return self
+                .while_trusted(async { self.own_summaries() })
+                .await
+                .map_or(Answer::Declined, Answer::Summaries);
         };
         if self.take(&network).is_none() {
             // The asker may have heard of the claim first.

@@ -142,7 +142,9 @@ mod tests {
 
     #[test]
     fn plans_balance_with_the_fewest_moves_and_then_rest() {
-        let cases: [(&[i64], &[Term], usize, &[usize]); 7] = [
+        /// Members, holders, the moves to make, and the loads after them.
+        type Case<'a> = (&'a [i64], &'a [Term], usize, &'a [usize]);
+        let cases: [Case; 7] = [
             (&[1, 2, 3], &[1, 2, 3, 3], 0, &[1, 1, 2]),
             (&[1, 2, 3], &[1, 1, 1, 2, 2, 2], 2, &[2, 2, 2]),
             (&[1, 2], &[1, 2, 2, 3, 3, NOBODY], 3, &[3, 3]),

@@ -82,7 +82,7 @@ impl Tenure {
 
     async fn summaries_of(&self, term: Term) -> Summaries {
         if term == self.term {
-            return self.own_summaries().await;
+            return self.own_summaries();
         }
         match self.ask(term, &encode(&Question::Summaries)).await {
             Ok(Answer::Summaries(summaries)) => summaries,

@@ -69,13 +69,10 @@ impl Detector {
     }
 
     /// Their source says that these series have ended. A declared sensor stays, but is no longer expected.
-    #[inline]
     pub(super) fn end_series(&mut self, mut ended: BTreeSet<SensorId>, at: Time) {
-        if !ended.is_empty() {
-            ended.iter().for_each(|&id| self.stop_expecting(id, at));
-            ended.retain(|&id| self.sensors[id].discovered.is_some());
-            self.retire(&ended, at);
-        }
+        ended.iter().for_each(|&id| self.stop_expecting(id, at));
+        ended.retain(|&id| self.sensors[id].discovered.is_some());
+        self.retire(&ended, at);
     }
 
     /// Forgets discovered sensors, and discovered nodes that are left with none. Their slots will be used again.

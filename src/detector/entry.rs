@@ -157,6 +157,12 @@ impl Resolved {
         self.records.0.push(record);
     }
 
+    /// Of each reading in turn.
+    #[inline]
+    pub(super) fn slots(&self) -> impl Iterator<Item = usize> {
+        self.records.0.iter().map(|record| Record(record).reading().0).filter(|&slot| slot < ORIGIN as usize)
+    }
+
     #[inline]
     pub(super) fn observations(
         &self,

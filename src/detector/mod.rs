@@ -34,6 +34,7 @@ mod mute;
 mod names;
 mod observe;
 mod parts;
+mod prefetch;
 mod profile;
 mod replay;
 mod resolve;
@@ -182,6 +183,11 @@ impl Detector {
             || self.mutes.is_due(now)
             || self.holds.is_due(self.silences.uptime(now), self.step)
             || self.alarms.has_unpublished()
+    }
+
+    /// Whether no reading can set off more work than its own sensor's.
+    pub fn readings_are_light(&self) -> bool {
+        self.filter.has_only_lone_nodes() && self.holds.is_unused()
     }
 
     pub fn name(&self) -> &str {

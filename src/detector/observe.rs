@@ -3,6 +3,7 @@
 use super::entry::{Header, Record};
 use super::names::Id;
 use super::parts::{Memory, NodeSet, SensorId};
+use super::prefetch::scout;
 use super::profile::Model;
 use super::{Detector, Resolved};
 use crate::irf::{FactorId, NodeId};
@@ -68,7 +69,7 @@ impl Detector {
 
         let first_new = self.sensors.slots();
         let mut new = vec![None; resolved.new.len()];
-        let mut unstepped = None;
+        let (mut unstepped, mut scout) = (None, scout(resolved));
         for (header, readings) in resolved.observations() {
             let is_solitary = self.is_solitary(header, readings.clone(), first_new);
             let shares_step = is_solitary && header.time == unstepped && self.scratch.taken.len() < MAX_SHARED_STEP;
@@ -83,6 +84,7 @@ impl Detector {
                 continue;
             };
             for (slot, value) in readings.map(|record| record.reading()) {
+                scout.advance(self);
                 // Discovery waits for the first reading, so that priors do not depend on how batches are cut.
                 let id = SensorId::in_slot(slot, first_new, &new).unwrap_or_else(|| {
                     let index = slot - first_new;
@@ -100,8 +102,10 @@ impl Detector {
         if let Some(time) = unstepped {
             self.step(time, None);
         }
-        let ended = resolved.ended.iter().filter_map(|&slot| SensorId::in_slot(slot as usize, first_new, &new));
-        self.end_series(ended.collect(), resolved.arrival.or(self.newest).unwrap_or_default());
+        if !resolved.ended.is_empty() {
+            let ended = resolved.ended.iter().filter_map(|&slot| SensorId::in_slot(slot as usize, first_new, &new));
+            self.end_series(ended.collect(), resolved.arrival.or(self.newest).unwrap_or_default());
+        }
         self.alarms.is_warming = false;
     }
 

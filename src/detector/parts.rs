@@ -58,7 +58,9 @@ pub enum Memory {
     Learned(Box<Learner>),
 }
 
+/// Laid out as written, so that what every reading touches lies together at the start.
 #[derive(Serialize, Deserialize)]
+#[repr(C)]
 pub struct Learner {
     pub phase: Phase,
     /// `None` for a node's only sensor, which cannot change without it.

@@ -122,7 +122,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Adds the point's observation, or gives the reason to refuse it, and stops at the end of its line.
-    #[inline]
+    #[inline(always)]
     pub fn point(&mut self) -> Result<Result<(), String>, Error> {
         let read = self.series().and_then(|series| self.fields(series)).and_then(|()| self.timestamp());
         self.budget.check(&self.batch)?;
@@ -132,7 +132,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The series key, or `None` if its tags were out of order and it is in `sorted_series`.
-    #[inline]
+    #[inline(always)]
     fn series(&mut self) -> Result<Option<&'a str>, String> {
         let start = self.position;
         let measurement = self.word(WORD_ENDS);
@@ -164,7 +164,7 @@ impl<'a> Parser<'a> {
         Ok(None)
     }
 
-    #[inline]
+    #[inline(always)]
     fn fields(&mut self, series: Option<&str>) -> Result<(), String> {
         self.skip_spaces();
         loop {
@@ -189,7 +189,7 @@ impl<'a> Parser<'a> {
     }
 
     /// `None` for a string.
-    #[inline]
+    #[inline(always)]
     fn value(&mut self, key: &str) -> Result<Option<f64>, String> {
         let rest = &self.text.as_bytes()[self.position..];
         let ends = |at: usize| matches!(rest.get(at), None | Some(b',' | b' ' | b'\n' | b'\r' | b'\t'));
@@ -232,7 +232,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn timestamp(&mut self) -> Result<Option<Time>, String> {
         // Lines that were gathered together end alike.
         let (rest, (ending, time)) = (&self.text.as_bytes()[self.position..], self.last_ending);

@@ -22,6 +22,8 @@ use crate::service::{Budget, Lease};
 const SMALL_BYTES: usize = 8 << 10;
 /// What a connection may hold of a body or a message without asking a budget. The limit on connections bounds these.
 pub const FREE_BYTES: usize = 16 << 10;
+/// Room is made for this much of a body before it has arrived.
+const RESERVED_BYTES: usize = 256 << 10;
 /// A server that is this far behind with parsing is overloaded.
 const PARSER_WAIT: Duration = Duration::from_secs(5);
 
@@ -82,6 +84,8 @@ impl Bodies {
             if bytes.is_empty() && body.is_end_stream() {
                 return Ok(leased(data, lease));
             }
+            // Untouched pages cost nothing, and growing by steps would copy the body again.
+            bytes.reserve(data.len() + (body.size_hint().lower() as usize).min(RESERVED_BYTES));
             bytes.extend_from_slice(&data);
         }
         Ok(leased(bytes.into(), lease))

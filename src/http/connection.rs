@@ -127,7 +127,11 @@ impl AsyncWrite for Connection {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.stream().poll_write_vectored(cx, slices)
+        match slices {
+            // The kernel has a shorter path for this.
+            [only] => self.stream().poll_write(cx, only),
+            _ => self.stream().poll_write_vectored(cx, slices),
+        }
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -53,7 +53,7 @@ pub async fn metrics(State(app): State<Arc<App>>, Extension(caller): Extension<C
     if caller.networks().is_some() {
         return Err(Error::forbidden("the metrics cover every network, and this token is for only some"));
     }
-    app.service.refresh_summaries().await;
+    app.service.refresh_metrics().await;
     let service = app.service.clone();
     // Not behind the parsers: an overloaded server is the one whose metrics are wanted.
     let text = tokio::task::spawn_blocking(move || service.metrics().text()).await;

@@ -6,7 +6,6 @@ use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use prost::Message;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -50,7 +49,7 @@ pub async fn post(target: Target, options: Params<Options>, headers: HeaderMap, 
     let ack = ingest(&target.app, &target.name, batch, Intake { history: options.history, detailed: true }).await?;
     let status = if ack.error.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
     if names(&headers, ACCEPT, "protobuf") || binary && !names(&headers, ACCEPT, "json") {
-        let body = proto::Ack::from(ack).encode_to_vec();
+        let body = as_protobuf(ack);
         return Ok((status, [(CONTENT_TYPE, "application/x-protobuf")], body).into_response());
     }
     Ok((status, Json(ack)).into_response())
@@ -68,16 +67,8 @@ pub fn terse(ack: Ack) -> Response {
     }
 }
 
-impl From<Ack> for proto::Ack {
-    fn from(Ack { accepted, missing, stale, rejected, nodes, alarms, error }: Ack) -> Self {
-        Self {
-            accepted,
-            missing,
-            stale,
-            rejected: rejected.into_iter().map(Into::into).collect(),
-            nodes: nodes.into_iter().collect(),
-            alarms: alarms.iter().map(Into::into).collect(),
-            error,
-        }
-    }
+pub fn as_protobuf(Ack { accepted, missing, stale, rejected, nodes, alarms, error }: Ack) -> Vec<u8> {
+    let (rejected, alarms) = (rejected.into_iter().map(Into::into).collect(), alarms.iter().map(Into::into).collect());
+    let rest = proto::Ack { accepted, missing, stale, rejected, alarms, error, ..Default::default() };
+    protobuf::encode_ack(&rest, nodes.iter())
 }

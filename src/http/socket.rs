@@ -15,9 +15,11 @@ use utoipa::ToSchema;
 
 use super::App;
 use super::connection::Seat;
+use super::observations::as_protobuf;
 use crate::detector::Alarm;
 use crate::detector::view::Posterior;
 use crate::formats::proto::{self, server_message};
+use crate::formats::protobuf;
 use crate::service::Ack;
 use crate::store::{self, Event};
 
@@ -54,7 +56,7 @@ impl<'a> Outgoing<'a> {
     fn encode(self, encoding: Encoding) -> Message {
         let message = match (self, encoding) {
             (this, Encoding::Json) => return Message::text(serde_json::to_string(&this).expect("plain data")),
-            (Self::Ack(ack), _) => server_message::Message::Ack(ack.into()),
+            (Self::Ack(ack), _) => return Message::binary(protobuf::wrap_ack(&as_protobuf(ack))),
             (Self::Alarm { cursor, alarm }, _) => {
                 server_message::Message::Alarm(proto::AlarmEvent { cursor, alarm: Some(alarm.into()) })
             }

@@ -106,6 +106,11 @@ impl Filter {
         matches!(self.nodes[node.index()].home, Home::Lone { .. }) || self.in_table(node)
     }
 
+    /// Whether no two nodes share a sensor or a transition matrix.
+    pub fn has_only_lone_nodes(&self) -> bool {
+        self.components.is_empty()
+    }
+
     pub(super) fn in_table(&self, node: NodeId) -> bool {
         let Home::Member(place) = self.nodes[node.index()].home else { return false };
         matches!(self.components[place.component as usize].solver, Solver::Exact(_))

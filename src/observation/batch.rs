@@ -93,8 +93,10 @@ pub struct Batch {
     text: String,
     name_ends: Vec<u32>,
     readings: Vec<Reading>,
-    /// Each stamp with the end of its readings.
-    stamps: Vec<(Stamp, u32)>,
+    /// Neighbours with the same time share one.
+    stamps: Vec<Stamp>,
+    /// For each observation, its stamp and the end of its readings.
+    observations: Vec<(u32, u32)>,
 }
 
 impl Batch {
@@ -107,7 +109,7 @@ impl Batch {
         self.text.reserve(name_bytes);
         self.name_ends.reserve(count);
         self.readings.reserve(count);
-        self.stamps.reserve(count);
+        self.observations.reserve(count);
     }
 
     /// Adding a name twice is allowed, but each copy costs the detector one look-up.
@@ -163,13 +165,13 @@ impl Batch {
 
     /// The readings pushed since the last [`finish`](Self::finish).
     pub fn unfinished(&self) -> &[Reading] {
-        &self.readings[self.stamps.last().map_or(0, |&(_, end)| end as usize)..]
+        &self.readings[self.observations.last().map_or(0, |&(_, end)| end as usize)..]
     }
 
     /// Forgets the readings and rejections since the last [`finish`](Self::finish).
     pub fn abandon(&mut self) {
         self.readings.truncate(self.readings.len() - self.unfinished().len());
-        while self.rejected.pop_if(|rejection| rejection.observation == self.stamps.len()).is_some() {}
+        while self.rejected.pop_if(|rejection| rejection.observation == self.observations.len()).is_some() {}
     }
 
     /// Refuses the whole of the unfinished observation. It stays, empty, so that later ones keep their positions.
@@ -181,12 +183,19 @@ impl Batch {
 
     #[inline(always)]
     pub fn finish(&mut self, stamp: Stamp) {
-        self.stamps.push((stamp, self.readings.len() as u32));
+        if !(matches!(stamp.when, When::At(_)) && self.stamps.last() == Some(&stamp)) {
+            self.stamps.push(stamp);
+        }
+        self.observations.push((self.stamps.len() as u32 - 1, self.readings.len() as u32));
     }
 
     /// Refuses part or all of the observation that the next [`finish`](Self::finish) ends.
     pub fn reject(&mut self, sensor: Option<&str>, reason: String) {
-        self.rejected.push(Rejection { observation: self.stamps.len(), sensor: sensor.map(str::to_owned), reason });
+        self.rejected.push(Rejection {
+            observation: self.observations.len(),
+            sensor: sensor.map(str::to_owned),
+            reason,
+        });
     }
 
     #[inline]
@@ -200,16 +209,17 @@ impl Batch {
     }
 
     pub fn observations(&self) -> impl ExactSizeIterator<Item = (&Stamp, &[Reading])> {
-        (0..self.stamps.len()).map(|i| self.observation(i))
+        (0..self.observations.len()).map(|i| self.observation(i))
     }
 
     #[inline]
     pub fn observation(&self, index: usize) -> (&Stamp, &[Reading]) {
-        (&self.stamps[index].0, &self.readings[span(index, |i| self.stamps[i].1)])
+        (&self.stamps[self.observations[index].0 as usize], &self.readings[span(index, |i| self.observations[i].1)])
     }
 
-    pub fn stamps_mut(&mut self) -> impl Iterator<Item = &mut Stamp> {
-        self.stamps.iter_mut().map(|(stamp, _)| stamp)
+    /// The stamp of each observation that has no time of its own.
+    pub fn untimed_mut(&mut self) -> impl Iterator<Item = &mut Stamp> {
+        self.stamps.iter_mut().filter(|stamp| !matches!(stamp.when, When::At(_)))
     }
 
     /// Copies some of another batch's observations, with their rejections and the nodes of their names.
@@ -238,7 +248,8 @@ impl Batch {
     pub fn bytes(&self) -> usize {
         const REJECTION_BYTES: usize = 256;
         let names = self.text.len() + size_of_val(&*self.name_ends) + size_of_val(&*self.placed);
-        names + size_of_val(&*self.readings) + size_of_val(&*self.stamps) + self.rejected.len() * REJECTION_BYTES
+        let observations = size_of_val(&*self.stamps) + size_of_val(&*self.observations);
+        names + size_of_val(&*self.readings) + observations + self.rejected.len() * REJECTION_BYTES
     }
 }
 

@@ -51,6 +51,7 @@ struct Front {
 
 /// Follows one learned sensor. The methods that alarms call mean what those of [`Learned`] do.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[repr(C)]
 pub struct Watcher {
     front: Option<Box<Front>>,
     learned: Learned,

@@ -1,10 +1,11 @@
 //! A fold together with its log: recovery, commits and snapshots.
 
 use std::io::{self, BufWriter, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinError, spawn_blocking};
 
 use super::fold::Fold;
 use crate::detector::{Detector, Limits};
@@ -22,8 +23,15 @@ const CHUNK_BYTES: usize = 512 << 10;
 pub enum Fault {
     #[error(transparent)]
     Store(#[from] store::Error),
-    #[error("its detector failed: {0}")]
-    Panic(#[from] tokio::task::JoinError),
+    /// The log has the panic's own message.
+    #[error("its detector failed")]
+    Panic,
+}
+
+impl From<JoinError> for Fault {
+    fn from(_: JoinError) -> Self {
+        Self::Panic
+    }
 }
 
 /// Each step takes it by value, so that a fault drops it and the next request reloads from the store.
@@ -70,6 +78,12 @@ impl Durable {
             (self, value)
         });
         Ok(done.await?)
+    }
+
+    /// As [`work`](Self::work), on this thread, for what takes less time than handing it to another.
+    pub fn work_here<T>(mut self: Box<Self>, work: impl FnOnce(&mut Fold) -> T) -> Result<(Box<Self>, T), Fault> {
+        let value = catch_unwind(AssertUnwindSafe(|| work(&mut self.fold))).map_err(|_| Fault::Panic)?;
+        Ok((self, value))
     }
 
     /// `networks` share the time that a restart may take.

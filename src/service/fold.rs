@@ -145,7 +145,8 @@ impl Fold {
         self.log(&Entry::Define(Box::new(definition)));
         self.skip_used_ids()?;
         // So that it is listed even while its first, long request is being applied.
-        self.read(Query::Summary, handle).map(drop)
+        handle.summarise(self.defined()?);
+        Ok(())
     }
 
     pub fn bytes(&self) -> usize {
@@ -188,7 +189,7 @@ impl Fold {
         let mut ack = Ack { accepted, missing, stale, ..Ack::default() };
         ack.reject(rejected);
         if intake.detailed {
-            ack.nodes = self.defined()?.touched().map(|(node, probability)| (node.into(), probability)).collect();
+            ack.nodes = self.defined()?.touched().collect();
             ack.alarms = newest_states(&events);
         }
         Ok(ack)
@@ -216,9 +217,8 @@ impl Fold {
         let detector = &*self.defined()?;
         Ok(match query {
             Query::Summary => {
-                let summary = detector.summary();
-                handle.metrics.describe(detector, &summary);
-                handle.summary.lock().expect("nothing panics with it held").insert(json(&summary)).clone()
+                handle.metrics.export_most_probable(detector);
+                json(&detector.summary())
             }
             Query::Status(page) => json(&Status { summary: detector.summary(), sensors: detector.status(&page) }),
             Query::Definition => detector.definition_json().into(),

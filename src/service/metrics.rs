@@ -116,9 +116,12 @@ impl NetworkMetrics {
         counters.for_each(|(counter, count)| counter.inc_by(count));
     }
 
-    pub fn describe(&self, detector: &Detector, summary: &Summary) {
+    pub fn count(&self, summary: &Summary) {
         self.open.set(summary.open_alarms as i64);
         self.sensors.set(summary.sensor_count as i64);
+    }
+
+    pub fn export_most_probable(&self, detector: &Detector) {
         self.export(detector.most_probable_nodes(EXPORTED_NODES).collect());
     }
 

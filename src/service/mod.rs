@@ -7,11 +7,13 @@ mod backoff;
 mod budget;
 mod durable;
 mod fold;
+mod group;
 mod metrics;
 mod owner;
 mod peers;
 mod request;
 mod subscription;
+mod touched;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -33,14 +35,16 @@ pub use peers::Peers;
 pub use request::{Ack, Applied, Error, Intake, Query, Reply, Request, Result};
 pub use subscription::{Start, Subscription};
 
+use self::group::{Envelope, Replier};
 use self::metrics::NetworkMetrics;
-use self::owner::{Envelope, Owner, Replier};
-use crate::detector::{self, Entry};
+use self::owner::Owner;
+use crate::detector::view::Summary;
+use crate::detector::{self, Detector, Entry};
 use crate::network::{Definition, check_network_name};
 use crate::observation::Time;
 use crate::store::{self, Store, now};
 
-/// A network that is slower than this to give its summary shows its previous one.
+/// A network that is slower than this to answer a scrape shows its previous probabilities.
 const SUMMARY_WAIT: Duration = Duration::from_millis(250);
 const AWAIT_TIME: Duration = Duration::from_secs(2);
 /// Anyone may ask whether the server is ready, so the store is asked no more often than this.
@@ -89,13 +93,20 @@ struct Handle {
     memory: Mutex<Lease>,
     /// Of its log.
     position: watch::Sender<u64>,
-    summary: Mutex<Option<String>>,
+    /// As of its last commit, so that listing the networks waits for none.
+    summary: Mutex<Option<Summary>>,
     metrics: NetworkMetrics,
     stop: CancellationToken,
     forgotten: CancellationToken,
 }
 
 impl Handle {
+    fn summarise(&self, detector: &Detector) {
+        let summary = detector.summary();
+        self.metrics.count(&summary);
+        *self.summary.lock().expect("nothing panics with it held") = Some(summary);
+    }
+
     fn memory(&self) -> MutexGuard<'_, Lease> {
         self.memory.lock().expect("nothing panics with it held")
     }
@@ -210,18 +221,19 @@ impl Service {
         self.check_started()?;
         match self.peers.get() {
             Some(peers) => peers.summaries().await,
-            None => Ok(self.own_summaries().await),
+            None => Ok(self.own_summaries()),
         }
     }
 
-    pub async fn own_summaries(&self) -> Vec<(String, String)> {
-        self.refresh_summaries().await;
-        let newest = |handle: &Arc<Handle>| Some((handle.name.clone(), handle.summary.lock().ok()?.clone()?));
+    pub fn own_summaries(&self) -> Vec<(String, String)> {
+        let newest = |handle: &Arc<Handle>| {
+            Some((handle.name.clone(), serde_json::to_string(handle.summary.lock().ok()?.as_ref()?).ok()?))
+        };
         self.handles().values().filter_map(newest).collect()
     }
 
-    /// Brings the summaries and the gauges up to date, but waits for no slow network.
-    pub async fn refresh_summaries(&self) {
+    /// Brings the exported probabilities up to date, but waits for no slow network.
+    pub async fn refresh_metrics(&self) {
         let handles: Vec<_> = self.handles().values().cloned().collect();
         let _ = timeout(SUMMARY_WAIT, join_all(handles.iter().map(|handle| self.refresh_summary(handle)))).await;
     }

@@ -7,12 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
-use super::budget::Lease;
 use super::durable::{Durable, Fault};
-use super::fold::Fold;
+use super::group::{Envelope, Group, Replier, apply_group, is_light};
 use super::request::{Error, Query, Reply, Request, Result};
 use super::{Handle, Service};
 use crate::detector::Entry;
@@ -21,33 +20,16 @@ use crate::store::now;
 
 /// How often silence is looked for.
 const TICK: Duration = Duration::from_secs(1);
-/// A group stops growing once it has taken this long, so that its first request is not kept waiting.
-const GROUP_TIME: Duration = Duration::from_millis(20);
+/// A sync costs as much as about this many small requests. With fewer senders, none is kept waiting for the others.
+const CROWD: usize = 8;
+/// How long a crowd's first request may wait for the rest.
+const GATHER_TIME: Duration = Duration::from_millis(1);
 /// A request that has waited this long is refused: its sender is about to give up anyway.
 const MAX_WAIT: Duration = Duration::from_secs(10);
 /// Once one has waited this long, new writes are refused at once, and need not wait to learn it.
 const BEHIND: Duration = Duration::from_secs(5);
 /// After a fault, writes are refused for at least this long, because each failure costs a reload.
 const COOL_DOWN: Duration = Duration::from_secs(1);
-
-pub struct Envelope {
-    pub request: Request,
-    pub arrival: Time,
-    pub queued: Instant,
-    pub reply: Replier,
-}
-
-/// Holds the request's share of the queues until it is answered.
-#[derive(Default)]
-pub struct Replier(pub Option<(oneshot::Sender<Result<Reply>>, [Lease; 2])>);
-
-impl Replier {
-    fn send(self, reply: Result<Reply>) {
-        if let Some((sender, _leases)) = self.0 {
-            let _ = sender.send(reply);
-        }
-    }
-}
 
 pub struct Owner {
     service: Arc<Service>,
@@ -56,6 +38,8 @@ pub struct Owner {
     waiting: VecDeque<Envelope>,
     /// `None` before the first request and after a fault.
     state: Option<Box<Durable>>,
+    /// How many requests were unanswered at the end of the last commit.
+    senders: usize,
     load_time: Duration,
     /// Whether the last load succeeded.
     is_readable: bool,
@@ -73,6 +57,7 @@ impl Owner {
             queue,
             waiting: VecDeque::new(),
             state: None,
+            senders: 0,
             load_time: Duration::ZERO,
             is_readable: true,
             fault: None,
@@ -91,7 +76,7 @@ impl Owner {
                 () = std::future::ready(()), if !self.waiting.is_empty() => {}
                 Some(envelope) = self.queue.recv() => self.waiting.push_back(envelope),
             }
-            self.take_queue();
+            self.gather().await;
             self.serve().await;
             let undefined = self.state.as_ref().is_some_and(|state| state.fold.detector.is_none());
             if undefined && self.service.forget_if(&self.handle, || self.waiting.is_empty() && self.queue.is_empty()) {
@@ -138,6 +123,21 @@ impl Owner {
         self.waiting.extend(std::iter::from_fn(|| self.queue.try_recv().ok()));
     }
 
+    /// Waits a moment for as many requests as there were last time, so that they share one sync.
+    async fn gather(&mut self) {
+        self.take_queue();
+        if self.senders >= CROWD && self.waiting.len() < self.senders {
+            let rest = async {
+                while self.waiting.len() < self.senders
+                    && let Some(envelope) = self.queue.recv().await
+                {
+                    self.waiting.push_back(envelope);
+                }
+            };
+            let _ = timeout(GATHER_TIME, rest).await;
+        }
+    }
+
     fn cooling_down(&self) -> Option<Error> {
         self.fault.as_ref().filter(|(_, until)| Instant::now() < *until).map(|(error, _)| error.clone())
     }
@@ -153,6 +153,7 @@ impl Owner {
         let refusal = committed.err().map(|fault| self.fail(&fault));
         // Before the replies, so that no sender is refused because its own last request was long.
         self.shed(None);
+        self.senders = replies.len() + self.waiting.len() + self.queue.len();
         for (replier, reply) in replies {
             replier.send(refusal.clone().map_or(reply, Err));
         }
@@ -206,6 +207,7 @@ impl Owner {
             }
         }
         self.handle.metrics.add(&tally);
+        state.fold.detector.iter().for_each(|detector| self.handle.summarise(detector));
         self.handle.memory().set(state.fold.bytes());
         let position = state.log.position();
         self.handle.position.send_if_modified(|old| std::mem::replace(old, position) != position);
@@ -216,8 +218,11 @@ impl Owner {
     /// One request can take minutes on a large exact network. Meanwhile the queue is still shed, and at shutdown
     /// the work is given up, with `None`: nothing of it has been committed or acknowledged.
     async fn run_group(&mut self, state: Box<Durable>) -> std::result::Result<Option<(Box<Durable>, Group)>, Fault> {
+        let (queued, is_wary) = (self.waiting.front().map(|oldest| oldest.queued), self.fault.is_some());
+        if is_light(&state.fold, &self.waiting) {
+            return state.work_here(|fold| apply_group(fold, &mut self.waiting, &self.handle, is_wary)).map(Some);
+        }
         let (mut waiting, handle) = (std::mem::take(&mut self.waiting), self.handle.clone());
-        let (queued, is_wary) = (waiting.front().map(|oldest| oldest.queued), self.fault.is_some());
         let mut work = pin!(state.work(move |fold| (apply_group(fold, &mut waiting, &handle, is_wary), waiting)));
         let (state, (group, mut rest)) = loop {
             match timeout(TICK, &mut work).await {
@@ -258,7 +263,7 @@ impl Owner {
         }
         let error = match fault {
             Fault::Store(error) => error.clone().into(),
-            Fault::Panic(_) => Error::Failed(format!("the network {network:?} failed: see the server's log")),
+            Fault::Panic => Error::Failed(format!("the network {network:?} failed: see the server's log")),
         };
         if let Fault::Store(cause) = fault {
             self.service.stop_if_fatal(network, cause);
@@ -272,31 +277,4 @@ impl Owner {
         self.shed(None);
         error
     }
-}
-
-/// The replies to hold back until the commit, and whether the last request deleted the network.
-type Group = (Vec<(Replier, Result<Reply>)>, bool);
-
-/// Applies requests from the front for a short while. A deletion ends the group. So does a turn between reads and
-/// writes if it `is_wary` after a fault, so that on a full disk reads do not share the fate of writes.
-fn apply_group(fold: &mut Fold, waiting: &mut VecDeque<Envelope>, handle: &Handle, is_wary: bool) -> Group {
-    let first_writes = waiting.front().is_some_and(|first| first.request.writes());
-    let belongs = |next: &mut Envelope| !is_wary || next.request.writes() == first_writes;
-    let (mut replies, mut deleted) = (Vec::with_capacity(waiting.len()), false);
-    let started = Instant::now();
-    let mut last = started;
-    while !deleted
-        && last < started + GROUP_TIME
-        && let Some(Envelope { request, arrival, reply, .. }) = waiting.pop_front_if(belongs)
-    {
-        let (writes, deletes) = (request.writes(), matches!(request, Request::Delete));
-        let outcome = fold.handle(request, arrival, handle);
-        deleted = deletes && outcome.is_ok();
-        replies.push((reply, outcome));
-        let before = std::mem::replace(&mut last, Instant::now());
-        if writes {
-            fold.replay_time += last - before;
-        }
-    }
-    (replies, deleted)
 }

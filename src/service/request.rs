@@ -1,8 +1,8 @@
 //! What can be asked of a network, and the answers. All of it can travel between instances.
 
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::touched::Touched;
 use crate::detector::view::Page;
 use crate::detector::{self, Alarm, Entry, Rejections};
 use crate::observation::{Batch, Rejection};
@@ -29,7 +29,7 @@ pub struct Intake {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Query {
-    /// Also brings the network's gauges up to date.
+    /// Also brings the network's exported probabilities up to date.
     Summary,
     Status(Page),
     Definition,
@@ -77,7 +77,7 @@ pub struct Ack {
     pub rejected: Vec<Rejection>,
     /// The probability that each touched node has changed.
     #[schema(value_type = std::collections::BTreeMap<String, f64>)]
-    pub nodes: IndexMap<String, f64, foldhash::fast::RandomState>,
+    pub nodes: Touched,
     /// Those that these observations raised or changed.
     pub alarms: Vec<Alarm>,
     /// Set if anything was refused.

@@ -81,6 +81,11 @@ impl Peer {
         });
     }
 
+    #[allow(dead_code, reason = "the benchmarks use it")]
+    pub fn id(&self) -> u32 {
+        self.child.as_ref().expect("it is running").id()
+    }
+
     pub fn kill(&mut self) {
         if let Some(mut child) = self.child.take() {
             let _ = child.kill();

@@ -230,6 +230,7 @@ fn protobuf_is_answered_in_protobuf() {
     let post = server.request(Method::POST, OBSERVATIONS).header("Content-Type", "application/x-protobuf");
     let ack = proto::Ack::decode(post.body(observation(1.0, QUIET)).send().unwrap().bytes().unwrap()).unwrap();
     assert_eq!((ack.accepted, ack.error), (1, None));
+    assert_eq!(ack.nodes["pump"], server.get("/v1/networks/plant/posterior")["nodes"]["pump"]);
 
     let mut socket = server.socket("/v1/networks/plant/stream?format=protobuf");
     socket.0.send(Message::binary(observation(2.0, BROKEN))).unwrap();

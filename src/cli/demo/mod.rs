@@ -11,7 +11,8 @@ use jiff::tz::TimeZone;
 use tokio::time::{MissedTickBehavior, interval};
 
 use self::plant::Plant;
-use super::serve::{self, LogFormat};
+use super::process::{LogFormat, start_log};
+use super::serve;
 use super::text::AlarmText;
 use crate::detector::Alarm;
 use crate::service::{Intake, Service, Start, Subscription};
@@ -29,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     // Of the server's notes, only where its token is matters here.
-    serve::start_log(LogFormat::Text, "warn,onset::cli=info");
+    start_log(LogFormat::Text, "warn,onset::cli=info");
     let data = tempfile::Builder::new().prefix("onset-demo-").tempdir().context("cannot make a temporary directory")?;
     let server = serve::Args { listen: args.listen, data: data.path().into(), ..Default::default() };
     let plant = Plant::new(args.seed.unwrap_or_else(rand::random));

@@ -10,7 +10,7 @@ use anyhow::anyhow;
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
-use super::input::{Console, FileFlags, Outcomes, Overrides, read_network};
+use super::input::{Console, FileFlags, Outcomes, Overrides, read_ahead, read_network};
 use super::report::Report;
 use super::text::{AlarmText, counted, moment};
 use crate::detector::view::Page;
@@ -65,7 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     // A pipe may never end.
     let announces = !args.json && !args.trace && args.files.iter().any(|path| path == "-");
-    for chunk in files {
+    for chunk in read_ahead(files, 2) {
         let raised = run.alarms.len();
         if args.trace {
             run.trace(&chunk?, &mut out)?

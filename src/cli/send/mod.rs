@@ -5,25 +5,24 @@ mod client;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver};
 
 use anyhow::{anyhow, ensure};
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
-use super::input::{Console, FileFlags, Outcomes};
+use super::input::{Console, FileFlags, Outcomes, read_ahead};
 use super::text::{AlarmText, counted};
 use crate::detector::Alarm;
-use crate::formats::file::{Chunk, FileError, Files, Options};
+use crate::formats::file::{Chunk, Options};
 use crate::formats::protobuf;
 use crate::network::{Span, check_network_name};
-use crate::observation::{Origin, When};
+use crate::observation::Origin;
 use client::Client;
 
-/// Rows that gather while a request is under way go in the next one, up to this many readings.
-const REQUEST_READINGS: usize = 4096;
 /// Chunks read ahead. A pipe gives one a row.
 const QUEUED_CHUNKS: usize = 64;
+/// Rows that gather while a request is under way go in the next one, up to this many readings.
+const REQUEST_READINGS: usize = 4096;
 
 #[derive(clap::Args)]
 #[command(after_help = "If the server needs a token, put it in ONSET_TOKEN.")]
@@ -59,7 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let first_row_number = if definition.is_some() { client.next_row_number()? } else { 0 };
     let options = Options { is_live: true, first_row_number, ..args.flags.options(definition.as_ref()) };
     let zone = options.timezone.clone().unwrap_or(TimeZone::UTC);
-    let chunks = read_ahead(console.open(&args.files, options)?);
+    let chunks = read_ahead(console.open(&args.files, options)?, QUEUED_CHUNKS);
 
     let outcomes = Outcomes::new(&args.files, &console);
     let (history, json, source) = (args.history, args.json, format!("send-{:016x}", rand::random::<u64>()));
@@ -81,13 +80,6 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     sender.finish(&args.name)
 }
 
-/// Reads on a thread of its own, while the server is being waited for.
-fn read_ahead(files: Files) -> Receiver<Result<Chunk, FileError>> {
-    let (sender, receiver) = mpsc::sync_channel(QUEUED_CHUNKS);
-    std::thread::spawn(move || files.into_iter().try_for_each(|chunk| sender.send(chunk).map_err(drop)));
-    receiver
-}
-
 struct Sender {
     client: Client,
     console: Arc<Console>,
@@ -105,7 +97,7 @@ struct Sender {
 impl Sender {
     fn send(&mut self, mut chunk: Chunk) -> anyhow::Result<()> {
         self.outcomes.reject(&chunk, &chunk.batch.rejected);
-        for stamp in chunk.batch.stamps_mut().filter(|stamp| !matches!(stamp.when, When::At(_))) {
+        for stamp in chunk.batch.untimed_mut() {
             self.sequence += 1;
             stamp
                 .origin

@@ -4,9 +4,9 @@ pub(super) mod wire;
 
 use wire::{Fields, invalid, put_bytes, put_double, put_integer};
 
-use super::Error;
 use super::limits::Budget;
 use super::stamp::{self, Builder};
+use super::{Error, proto};
 use crate::observation::{Batch, Naming, Stamp, StepInference, Time, When};
 
 // The fields of `Observation`, of an entry in its readings, and of `Observations`.
@@ -22,6 +22,9 @@ const NAME: u64 = 1;
 const VALUE: u64 = 2;
 const OBSERVATIONS: u64 = 14;
 const NAMING: u64 = 15;
+// The field of `Ack` that holds its nodes, and that of `ServerMessage` that holds an `Ack`.
+const ACK_NODES: u64 = 5;
+const ACK: u64 = 1;
 
 // Each enum's values, in the order of their numbers.
 const INFERENCES: [Option<StepInference>; 3] = [None, Some(StepInference::Exact), Some(StepInference::MeanField)];
@@ -106,10 +109,7 @@ pub fn encode(batch: &Batch) -> Vec<u8> {
             When::Now => {}
         }
         for reading in readings {
-            entry.clear();
-            put_bytes(&mut entry, NAME, batch.name(reading.name).as_bytes());
-            put_double(&mut entry, VALUE, reading.value);
-            put_bytes(&mut message, READINGS, &entry);
+            put_bytes(&mut message, READINGS, map_entry(&mut entry, batch.name(reading.name), reading.value));
         }
         if let Some(origin) = &stamp.origin {
             put_bytes(&mut message, SOURCE, origin.source.as_bytes());
@@ -124,6 +124,27 @@ pub fn encode(batch: &Batch) -> Vec<u8> {
         put_bytes(&mut body, OBSERVATIONS, &message);
     }
     body
+}
+
+/// An `Ack` with these nodes. The generated type would first copy them into a hash map.
+pub fn encode_ack<'a>(ack: &proto::Ack, nodes: impl Iterator<Item = (&'a str, f64)>) -> Vec<u8> {
+    let (mut message, mut entry) = (prost::Message::encode_to_vec(ack), Vec::new());
+    nodes.for_each(|(name, probability)| put_bytes(&mut message, ACK_NODES, map_entry(&mut entry, name, probability)));
+    message
+}
+
+/// The `ServerMessage` that holds an encoded `Ack`.
+pub fn wrap_ack(ack: &[u8]) -> Vec<u8> {
+    let mut message = Vec::new();
+    put_bytes(&mut message, ACK, ack);
+    message
+}
+
+fn map_entry<'a>(entry: &'a mut Vec<u8>, name: &str, value: f64) -> &'a [u8] {
+    entry.clear();
+    put_bytes(entry, NAME, name.as_bytes());
+    put_double(entry, VALUE, value);
+    entry
 }
 
 #[cfg(test)]

@@ -11,8 +11,8 @@ use super::file::{checkpoint, keep_log, open_reader, open_writer};
 use crate::store::{Error, Event, LIVE_EVENTS, Result};
 
 const READERS: usize = 4;
-/// 8 MiB: SQLite's own choice of pages, few enough that the commits behind a checkpoint hardly wait.
-const CHECKPOINT_PAGES: u32 = 1000;
+/// 1 MiB, so that a commit behind a checkpoint waits about as long as for two more syncs.
+const CHECKPOINT_PAGES: u32 = 128;
 
 /// Writes in the group's transaction, and adds the events to publish if that commits.
 type Write = Box<dyn FnOnce(&Connection, &mut Vec<Event>) -> Result<()> + Send>;

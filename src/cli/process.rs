@@ -1,0 +1,55 @@
+//! Sets a server's process up: its threads, its log and its signals.
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use tokio::runtime::Runtime;
+use tracing_subscriber::EnvFilter;
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+pub fn runtime() -> Result<Runtime> {
+    // A large exact network spreads over every core. At a lower priority it takes only what other networks leave.
+    // Only Linux gives each thread its own.
+    #[cfg(target_os = "linux")]
+    rayon::ThreadPoolBuilder::new().start_handler(|_| _ = rustix::process::nice(10)).build_global()?;
+    // Parsing, inference and the store have threads of their own. More of these would only wake each other.
+    let io_threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
+    Ok(tokio::runtime::Builder::new_multi_thread().worker_threads(io_threads).enable_all().build()?)
+}
+
+pub fn start_log(format: LogFormat, level: &str) {
+    let filter = EnvFilter::try_from_env("ONSET_LOG").or_else(|_| EnvFilter::try_new(format!("warn,onset={level}")));
+    let log = tracing_subscriber::fmt().with_env_filter(filter.unwrap_or_default()).with_writer(std::io::stderr);
+    // Complaining of a log that cannot be written, on a full disk or to a closed pipe, would panic.
+    let log = log.log_internal_errors(false);
+    match format {
+        LogFormat::Text => log.with_target(false).with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+}
+
+/// Listens from now on, not from when it is awaited.
+#[cfg(unix)]
+pub fn shutdown_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // A limit on the size of files is then a full disk like any other, and does not kill the process.
+    drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+pub fn shutdown_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

@@ -1,13 +1,15 @@
 //! CPU time of one step of the filter, with its marginals read. `cargo bench --bench filter -- exact` runs the cases
 //! whose names contain "exact". `filter_peers.py` times other libraries on the exact cases.
 
+mod support;
+
 use std::hint::black_box;
 use std::time::Instant;
 
 use onset::irf::{FactorId, Filter, Graph, Inference, NodeId, Prior};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rand_distr::StandardNormal;
-use rustix::time::{ClockId, clock_gettime};
+use support::cpu_seconds;
 
 /// Each case is timed this often, and the best is shown.
 const ROUNDS: usize = 15;
@@ -80,11 +82,6 @@ fn cases() -> Vec<Case> {
 
 fn steps_for(nodes: u32) -> usize {
     ((1 << 24) >> nodes).min(20_000)
-}
-
-fn cpu_seconds() -> f64 {
-    let time = clock_gettime(ClockId::ProcessCPUTime);
-    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
 /// CPU and wall seconds a step.

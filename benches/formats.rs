@@ -1,6 +1,8 @@
 //! CPU time to read one reading, in each format. `cargo bench --bench formats -- csv` runs the cases whose names
 //! contain "csv".
 
+mod support;
+
 use std::fmt::Write;
 use std::hint::black_box;
 use std::sync::Arc;
@@ -10,7 +12,7 @@ use onset::formats::remote_write::{self, Version};
 use onset::formats::{influx, json, mqtt, protobuf};
 use onset::observation::Time;
 use prost::Message;
-use rustix::time::{ClockId, clock_gettime};
+use support::cpu_seconds;
 
 /// Each case is timed this often, and the best is shown.
 const ROUNDS: usize = 7;
@@ -127,10 +129,7 @@ fn is_chosen(name: &str) -> bool {
 
 /// `read` returns how many readings it found.
 fn time(name: &str, mut read: impl FnMut() -> usize) {
-    let cpu_nanos = || {
-        let time = clock_gettime(ClockId::ProcessCPUTime);
-        time.tv_sec as f64 * 1e9 + time.tv_nsec as f64
-    };
+    let cpu_nanos = || cpu_seconds() * 1e9;
     let round = |_| {
         let (start, mut readings) = (cpu_nanos(), 0);
         while readings < FILE_READINGS {

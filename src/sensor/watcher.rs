@@ -120,6 +120,10 @@ impl Watcher {
         Account { change, limit: None }
     }
 
+    pub fn sudden_change(&self) -> Option<Time> {
+        self.learned.sudden_change()
+    }
+
     pub fn returned(&self) -> Option<Time> {
         match self.guard() {
             Some(guard) if self.alarmed_by_limit() => guard.breach().is_none().then(|| guard.inside_since()),

@@ -112,6 +112,7 @@ impl Detector {
         let explained = nodes().filter(|node| node.latched).filter_map(|node| node.located);
         let beside = nodes().filter_map(|node| node.suspected).filter(|key| self.alarms.open.contains_key(key));
         let fresh = beside.filter(|&key| self.is_recent(key, id, time));
+        let fresh = fresh.filter(|&key| !self.began_later(id, key));
         explained.chain(fresh).next().unwrap_or_else(|| {
             let key = self.raise(Kind::Change, time);
             self.note_probability(key, probability);

@@ -12,6 +12,8 @@ use crate::observation::Time;
 
 /// A sensor has moved with its node if its own readings have raised its odds this far above its prior.
 const ODDS_GAIN_TO_MOVE: f64 = 300.0;
+/// Sudden changes that begin more than this many readings apart are separate incidents.
+const READINGS_APART: f32 = 15.0;
 /// Below these odds a sensor's own evidence adds too little to that of its nodes to be worth a look.
 const ODDS_TO_CROSS_ALONE: f64 = 1.0;
 /// An incident waits this many of one sensor's readings for another to relearn, which may have stopped reporting.
@@ -49,6 +51,17 @@ impl Detector {
     pub(super) fn can_join(&self, id: SensorId) -> bool {
         let sensor = &self.sensors[id];
         !sensor.muted && sensor.learner().is_none_or(|learner| learner.phase != Phase::Relearning)
+    }
+
+    /// Whether a sensor's change clearly began after an alarm's, so that it is another incident.
+    pub(super) fn began_later(&self, id: SensorId, key: Key) -> bool {
+        let (sensor, alarm) = (&self.sensors[id], &self.alarms[key].alarm);
+        let since = sensor.learner().and_then(|learner| learner.watcher.sudden_change());
+        since.is_some_and(|since| {
+            sensor.alarm != Some(key)
+                && since > alarm.raised_at
+                && since.since(alarm.changed_at) > self.time_for(id, READINGS_APART)
+        })
     }
 
     #[inline]

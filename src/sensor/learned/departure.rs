@@ -31,6 +31,11 @@ pub struct Away {
 }
 
 impl Learned {
+    /// When a sudden change began, if it is waiting for an alarm to take it.
+    pub fn sudden_change(&self) -> Option<Time> {
+        self.away.as_ref()?.probation.map(|(change, _)| change.since)
+    }
+
     /// Hands the latest change to an alarm.
     pub(super) fn announce(&mut self) -> Change {
         let on_probation = self.away.as_mut().and_then(|away| away.probation.take());

@@ -11,7 +11,7 @@ use crate::observation::Time;
 /// seldom to lose any sensitivity. Spikes are taken for noise once about one reading in thirteen is one.
 const SPIKE: f32 = 6.5;
 /// A stride is no more than this many typical steps.
-const STRIDE: f32 = 4.5;
+const STRIDE: f32 = 5.6;
 /// The typical step is no more than this many quanta. The quantum resists wild steps, so one of them cannot then
 /// switch despiking off for long.
 const STEP_MOST: f32 = 100.0;

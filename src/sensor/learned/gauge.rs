@@ -13,7 +13,7 @@ const SAMPLES_A_BLOCK: f32 = 4.0;
 const SHORTEST_ROUND: f32 = 4.0;
 const LONGEST_ROUND: f32 = 18.0;
 /// The bar stands this far above the record.
-const MARGIN: f32 = 1.27;
+const MARGIN: f32 = 1.3;
 /// One round teaches a record no more than this many bars, so that an outburst cannot blind the gauge…
 const RECORD_LESSON: f32 = 1.8;
 /// …and the variance no more than this share of the squared bar.
@@ -26,6 +26,8 @@ const RECORD_MEMORY: f32 = 60_000.0;
 const BOUNDED_SAMPLES: f32 = 100.0;
 const BOUNDED_SIGMAS: f32 = 1.65;
 const BOUNDED_MARGIN: f32 = 1.6;
+/// It takes a sensor with this much experience, from about 4,700 readings, to tell.
+const SEASONED: f32 = 3000.0;
 /// When a whole era stays this many times below the record, the record was a start-up or a habit that has ended.
 const STALE: f32 = 5.0;
 /// An era is the later half of the gauge's life, up to this many readings, and at least this many blocks.
@@ -39,7 +41,7 @@ const SCATTER_BY_CHANCE: f32 = 1.5;
 /// A random walk's variance grows by this factor from one scale to the next.
 const GROWTH_MOST: f32 = 4.0;
 /// Wandering streams have calm spells that pass for their whole nature, so their bar is doubled at this many samples.
-const WANDER_CAUTION: f32 = 9.0;
+const WANDER_CAUTION: f32 = 11.0;
 
 /// Values of the statistic that have not been learned from yet.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -68,8 +70,8 @@ pub struct Prior {
     /// The variance if the stream did not wander at all, and the variance that its recent blocks suggest.
     pub white: f32,
     pub scatter: f32,
-    /// The sensor has seen enough for its records to show that a stream is bounded.
-    pub is_seasoned: bool,
+    /// The samples of single steps that the sensor has: about three for every four readings.
+    pub experience: f32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -170,7 +172,7 @@ impl Gauge {
         let wander = (1.0 - prior.white / (seen + TINY)).at_least(0.0);
         let caution = 1.0 + WANDER_CAUTION * wander / (self.samples + 1.0);
         self.gaussian = (sigmas * caution * (variance * student).sqrt()).at_most(1e18);
-        if prior.is_seasoned && self.samples > BOUNDED_SAMPLES {
+        if prior.experience > SEASONED && self.samples > BOUNDED_SAMPLES {
             let record = self.records[0].at_least(self.records[1]);
             let margin = (record / (BOUNDED_SIGMAS * variance.sqrt() + TINY)).at_least(BOUNDED_MARGIN);
             self.gaussian = self.gaussian.at_most(margin * record);

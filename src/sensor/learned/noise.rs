@@ -16,6 +16,10 @@ const LOUD_MARGIN: f32 = 1.15;
 const LOUD_AFTER_CHANGE: f32 = 1.1;
 /// Bars are doubled this many readings into a regime, whose noise is not known yet.
 const FRESH: f32 = 3.75;
+/// Bars are higher by this much for each reading that a sensor is short of this age: in its first few dozen readings
+/// a random walk can pass for white noise.
+const NEWBORN: u64 = 40;
+const NEWBORN_CAUTION: f32 = 0.05;
 /// The least bar for level, in quanta: a constant that moves by its last digit must stay there for six readings.
 const LEVEL_FLOOR: f32 = 2.1;
 /// The least bar for spread, in root quanta, for a stream that seldom moves and so is far from Gaussian.
@@ -57,6 +61,9 @@ impl Noise {
         }
 
         self.gain = 1.0 + FRESH * weight(age, USUAL);
+        if seen < NEWBORN {
+            self.gain *= 1.0 + NEWBORN_CAUTION * (NEWBORN - seen) as f32;
+        }
         let usual = self.usual_power + 0.1 * self.quantum * self.quantum;
         let loud = if age < seen && age > u64::from(RECENT / 2) { LOUD_AFTER_CHANGE } else { LOUD };
         if self.recent_power > loud * loud * usual {

@@ -8,7 +8,7 @@ use super::quick::Quick;
 /// to the default threshold of 0.99.
 const AT_BAR: f32 = 13.8;
 /// The greatest of a sensor's statistics is often this share of its bar, which is therefore no evidence.
-const QUIET: f32 = 0.32;
+const QUIET: f32 = 0.31;
 /// The log odds, over the prior, of a quiet sensor.
 const AT_REST: f32 = 1.0;
 /// Beyond the bar, log odds grow in proportion to the surprise, for a young sensor knows little of its tails. They

@@ -17,8 +17,8 @@ use super::scale::{BLOCK_WORTH, Context, LONG, Scale};
 use super::surprise::{Surprise, Witness};
 use crate::observation::Time;
 
-/// Level is watched in blocks of 1 to 64 readings, so in windows of up to 384. Spread, in blocks of 4 to 32.
-pub const SCALES: usize = 7;
+/// Level is watched in blocks of 1 to 32 readings, so in windows of up to 192. Spread, in blocks of 4 to 32.
+pub const SCALES: usize = 6;
 pub const FINEST_SPREAD: usize = 2;
 pub const SPREAD_SCALES: usize = 4;
 /// Readings before it judges any. With fewer, a random walk often passes for white noise.
@@ -30,12 +30,12 @@ const REGIME_LEARNING: u64 = 8;
 const LEVEL_SIGMAS: f32 = 5.5;
 const LEVEL_SIGMAS_FALL: f32 = 0.16;
 const JUMP_SIGMAS: f32 = 5.2;
-const SPREAD_SIGMAS: f32 = 6.3;
+const SPREAD_SIGMAS: f32 = 6.0;
 const SPREAD_SIGMAS_FALL: f32 = 0.3;
 /// The tail's floor falls by this factor from scale to scale, as longer windows dilute two rare readings.
 const TAIL_FALL: f32 = 0.86;
 /// The share of that floor by which readings must leave the known range.
-const TAIL_OUTSIDE: f32 = 0.2;
+const TAIL_OUTSIDE: f32 = 0.15;
 /// The least bar for spread, in mean roots: about what Gaussian noise needs, however regular the stream has been.
 const ROOT_FLOOR: f32 = 2.2;
 /// The samples that a finer scale is worth for a coarser one's variance. Single steps say little about wandering.
@@ -46,8 +46,6 @@ const FINER_TRUST: f32 = 30.0;
 const TRUST_HALVED_AT: f32 = 12.0;
 /// Successive steps share a reading, so four are worth three samples.
 const STEP_WORTH: f32 = 0.75;
-/// Samples of steps, from about 4,700 readings, after which a stream's records can show that it is bounded.
-const SEASONED: f32 = 3000.0;
 /// How many times as fast as its size a surprise's evidence falls, short of a bar that is all owed to a record.
 const SEEN_BEFORE: f32 = 3.0;
 /// Blocks that a scale takes to see the whole of a change and learn from it, and the readings that all take.
@@ -280,6 +278,6 @@ fn teach(scales: &mut [Scale], context: Context, white: Belief, sigmas: f32, flo
     let length = context.length as f32;
     let finer = Belief { samples: belief.samples.at_most(FINER_TRUST / (1.0 + length / TRUST_HALVED_AT)), ..belief };
     scale.gauge.learn(context.length, BLOCK_WORTH, floor);
-    let (scatter, is_seasoned) = (scale.baseline.variance * length, white.samples > SEASONED);
-    scale.gauge.calibrate(Prior { finer, weight, white: white.variance, scatter, is_seasoned }, sigmas);
+    let (scatter, experience) = (scale.baseline.variance * length, white.samples);
+    scale.gauge.calibrate(Prior { finer, weight, white: white.variance, scatter, experience }, sigmas);
 }

@@ -26,6 +26,8 @@ const RECORD_MEMORY: f32 = 60_000.0;
 const BOUNDED_SAMPLES: f32 = 100.0;
 const BOUNDED_SIGMAS: f32 = 1.65;
 const BOUNDED_MARGIN: f32 = 1.6;
+/// A stream whose variance still grows by more than this from scale to scale is wandering, and has no bounds.
+const BOUNDED_GROWTH: f32 = 2.0;
 /// It takes a sensor with this much experience, from about 4,700 readings, to tell.
 const SEASONED: f32 = 3000.0;
 /// When a whole era stays this many times below the record, the record was a start-up or a habit that has ended.
@@ -172,7 +174,7 @@ impl Gauge {
         let wander = (1.0 - prior.white / (seen + TINY)).at_least(0.0);
         let caution = 1.0 + WANDER_CAUTION * wander / (self.samples + 1.0);
         self.gaussian = (sigmas * caution * (variance * student).sqrt()).at_most(1e18);
-        if prior.experience > SEASONED && self.samples > BOUNDED_SAMPLES {
+        if prior.experience > SEASONED && self.samples > BOUNDED_SAMPLES && growth < BOUNDED_GROWTH {
             let record = self.records[0].at_least(self.records[1]);
             let margin = (record / (BOUNDED_SIGMAS * variance.sqrt() + TINY)).at_least(BOUNDED_MARGIN);
             self.gaussian = self.gaussian.at_most(margin * record);

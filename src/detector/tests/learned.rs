@@ -40,6 +40,18 @@ fn one_probe_changes_alone_and_all_of_them_are_the_node() {
 }
 
 #[test]
+fn a_sudden_change_that_begins_well_after_another_is_its_own_incident() {
+    for (start, alarms) in [(310, 1), (318, 2)] {
+        let probes = |a, b| [("p/a", a), ("p/b", b), ("p/c", 0.0), ("p/d", 0.0)];
+        let mut net = Timeline::new("");
+        net.noise(0..300, &probes(0.0, 0.0));
+        net.noise(300..start, &probes(50.0, 0.0));
+        net.noise(start..400, &probes(50.0, 50.0));
+        assert_eq!(net.alarms().len(), alarms, "the second began at {start}");
+    }
+}
+
+#[test]
 fn probes_that_share_their_noise_count_once_even_in_separate_requests() {
     let mut net = Timeline::new("");
     for second in 0..3000 {

@@ -73,7 +73,11 @@ const FAULTS: [Fault; 4] = [
         cause: "it clogs",
         levels: &[("filter pressure drop (kPa)", 23.0), ("suction A (kPa)", 134.0), ("suction B (kPa)", 132.0)],
     },
-    Fault { node: "tower", cause: "its fan belt slips", levels: &[("tower fan (rpm)", 690.0), ("return (°C)", 25.8)] },
+    Fault {
+        node: "tower",
+        cause: "its spray nozzles clog",
+        levels: &[("tower fan (rpm)", 790.0), ("return (°C)", 25.8), ("riser (m³/h)", 88.0)],
+    },
 ];
 
 pub fn definition() -> Definition {

@@ -1,9 +1,9 @@
 """CPU time for one reading of river's ADWIN, the peer of `cargo bench --bench learned`. Needs numpy and river."""
 
 import time
+from importlib.metadata import version
 
 import numpy as np
-import river
 from river.drift import ADWIN
 
 READINGS = 1_000_000
@@ -19,4 +19,4 @@ def nanoseconds_a_reading(values: list[float]) -> float:
 
 if __name__ == "__main__":
     noise = np.random.default_rng(1).standard_normal(READINGS).tolist()
-    print(f"river {river.__version__} ADWIN, noise: {nanoseconds_a_reading(noise):.0f} ns a reading")
+    print(f"river {version('river')} ADWIN, noise: {nanoseconds_a_reading(noise):.0f} ns a reading")

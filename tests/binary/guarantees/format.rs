@@ -43,7 +43,6 @@ fn kept(format: u32, extension: &str) -> PathBuf {
 }
 
 #[test]
-#[ignore = "until the first store has been written"]
 fn every_released_format_opens_whole() {
     for format in 1..=FORMAT {
         let expected: Value = fs::read_to_string(kept(format, "json")).unwrap().parse().unwrap();

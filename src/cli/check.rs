@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::input::read_network;
-use super::text::{Printable, counted};
+use super::text::counted;
 use crate::config::Config;
 use crate::detector::{Detector, Limits};
-use crate::network::Definition;
+use crate::network::{Definition, Printable};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,10 +11,10 @@ use anyhow::Context;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::tz::TimeZone;
 
-use super::text::{Printable, counted};
+use super::text::counted;
 use crate::formats::file::{self, Chunk, DateOrder, DecimalMark, Declared, FileError, Files, Listener, Options};
 use crate::irf::Inference;
-use crate::network::Definition;
+use crate::network::{Definition, Printable};
 use crate::observation::Rejection;
 
 /// A bar that is gone before it can be read is only a flicker.

@@ -11,9 +11,9 @@ use indicatif::HumanCount;
 
 use super::input::{Console, Overrides, read_network};
 use super::simulate::Shift;
-use super::text::{Printable, counted, span};
+use super::text::{counted, span};
 use crate::formats::file::Listener;
-use crate::network::Definition;
+use crate::network::{Definition, Printable};
 use crate::theory::{Outlook, Plan, Settings, Theorem};
 
 /// A screenful. `--json` has them all.

@@ -1,22 +1,14 @@
 //! Alarms, times and counts as people read them in a terminal.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 use std::time::Duration;
 
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 
 use crate::detector::Alarm;
+use crate::network::Printable;
 use crate::observation::Time;
-
-/// Users' text, with its control characters spelled out so that they cannot act on the terminal.
-pub struct Printable<'a>(pub &'a str);
-
-impl Display for Printable<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| if c.is_control() { c.escape_default().fmt(f) } else { f.write_char(c) })
-    }
-}
 
 /// `1 alarm`, `1,200 readings`
 pub fn counted(count: u64, noun: &str) -> String {
@@ -87,10 +79,5 @@ mod tests {
         let at = |seconds| moment(Time::from_seconds(seconds).unwrap(), &TimeZone::UTC);
         assert_eq!([at(120.0), at(1_767_225_600.5)], ["120", "2026-01-01 00:00:00.500 UTC"]);
         assert_eq!([0.25, 90.5, 90_030.0].map(|s| span(Duration::from_secs_f64(s))), ["250ms", "1m 30s", "1d 1h"]);
-    }
-
-    #[test]
-    fn names_cannot_act_on_the_terminal() {
-        assert_eq!(Printable("a\u{1b}[2J\né").to_string(), "a\\u{1b}[2J\\né");
     }
 }

@@ -1,4 +1,4 @@
-use std::fmt;
+use crate::network::Quoted;
 
 /// Why a body or a file cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -18,23 +18,6 @@ impl Error {
     pub fn is_too_large(&self) -> bool {
         matches!(self, Self::TooLarge(_))
     }
-}
-
-/// The user's text in a message: in quotes, cut short, and with control characters spelled out.
-pub(super) struct Quoted<'a>(pub &'a str);
-
-impl fmt::Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN_BYTES: usize = 60;
-        let shown = &self.0[..self.0.floor_char_boundary(SHOWN_BYTES)];
-        write!(f, "{shown:?}{}", if shown.len() < self.0.len() { "…" } else { "" })
-    }
-}
-
-/// "; did you mean `time`?", if one of the choices is close.
-pub(super) fn suggestion<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let printable = choices.into_iter().filter(|choice| !choice.contains(char::is_control));
-    Some(crate::network::suggestion(word, printable)).filter(|hint| !hint.is_empty())
 }
 
 /// The first few names, each in quotes, and how many more there are.

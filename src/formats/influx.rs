@@ -6,10 +6,10 @@ use std::borrow::Cow;
 use std::str::FromStr;
 
 use super::Error;
-use super::error::Quoted;
-use super::limits::{Budget, check_name};
+use super::limits::Budget;
 use super::numbers::{SECOND, epoch_unit, leading_digits};
 use super::scan::first_of;
+use crate::network::{Quoted, check_longer_name};
 use crate::observation::{Batch, Naming, Stamp, Time};
 
 const WORD_ENDS: [u8; 3] = *b", \n";
@@ -174,7 +174,7 @@ impl<'a> Parser<'a> {
             }
             if let Some(value) = self.value(key)? {
                 let series = series.unwrap_or(&self.sorted_series);
-                check_name(series, 1 + key.len())?;
+                check_longer_name(series, 1 + key.len())?;
                 let name = match first_of(key.as_bytes(), *b"/") < key.len() {
                     false => self.batch.add_name_parts(&[series, "/", key]),
                     true => self.batch.add_name_parts(&[series, "/", &key.replace('/', "\\/")]),

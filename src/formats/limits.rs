@@ -1,8 +1,6 @@
 //! What one body may cost.
 
 use super::Error;
-use super::error::Quoted;
-use crate::network::MAX_NAME_BYTES;
 use crate::observation::Batch;
 
 /// Real payloads nest four or five deep.
@@ -35,14 +33,5 @@ impl Budget {
             }
             _ => Error::TooLarge(format!("the readings and their names take over {} MiB; send fewer", self.0 >> 20)),
         }
-    }
-}
-
-/// Checks the name of a sensor, node or source, which is `start` and then `more` bytes.
-#[inline]
-pub(super) fn check_name(start: &str, more: usize) -> Result<(), String> {
-    match start.len() + more {
-        1..=MAX_NAME_BYTES => Ok(()),
-        length => Err(format!("the name {} has {length} bytes, must have 1 to {MAX_NAME_BYTES}", Quoted(start))),
     }
 }

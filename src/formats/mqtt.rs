@@ -4,9 +4,10 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::json::lexer::{Lexer, Token};
-use super::limits::{Budget, check_name};
+use super::limits::Budget;
 use super::numbers::{EARLIEST_CLOCK, switch};
 use super::{Error, json};
+use crate::network::check_name;
 use crate::observation::{Batch, Stamp};
 
 /// Under these keys devices report their clocks, which are no measurements.
@@ -77,7 +78,7 @@ impl Device {
     }
 
     fn push(&mut self, value: f64) {
-        if let Err(reason) = check_name(&self.name, 0) {
+        if let Err(reason) = check_name(&self.name) {
             return self.batch.reject(None, reason);
         }
         let name = self.batch.add_name(&self.name);

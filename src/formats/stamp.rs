@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::limits::check_name;
 use super::numbers::epoch_unit;
+use crate::network::check_name;
 use crate::observation::{Batch, NameId, Origin, Stamp, When};
 
 /// Why `count` is no time in seconds.
@@ -22,7 +22,7 @@ pub(super) fn ago(seconds: f64) -> Result<When, String> {
 }
 
 pub(super) fn origin(source: &str, sequence: u64) -> Result<Box<Origin>, String> {
-    check_name(source, 0).map_err(|cause| format!("source: {cause}"))?;
+    check_name(source).map_err(|cause| format!("source: {cause}"))?;
     Ok(Box::new(Origin { source: source.to_owned(), sequence }))
 }
 
@@ -48,7 +48,7 @@ impl Builder {
     #[inline]
     pub fn push(&mut self, name: &str, value: f64) {
         if self.expected() != Some(name) {
-            if let Err(reason) = check_name(name, 0) {
+            if let Err(reason) = check_name(name) {
                 return self.batch.reject(None, reason);
             }
             let id = self.batch.add_name(name);
@@ -72,7 +72,7 @@ impl Builder {
     }
 
     fn place(&mut self, node: &str) -> Result<(), String> {
-        check_name(node, 0).map_err(|cause| format!("node: {cause}"))?;
+        check_name(node).map_err(|cause| format!("node: {cause}"))?;
         self.node.take_if(|last| **last != *node);
         let node = self.node.get_or_insert_with(|| node.into());
         let new_names = self.old_names..self.batch.names().len() as u32;

@@ -1,11 +1,6 @@
 use std::fmt;
 
-/// Names less alike than this are not typing mistakes for each other.
-const MIN_LIKENESS: f64 = 0.8;
-/// Keeps an error about a huge network quick.
-const MAX_COMPARISONS: usize = 100_000;
-/// Nobody types a longer name, and comparing two takes the square of their length.
-const MAX_TYPED_BYTES: usize = 200;
+use super::Printable;
 
 /// What is wrong with a definition, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,26 +28,8 @@ impl fmt::Display for Error {
             write!(f, "line {line}: ")?;
         }
         if !self.path.is_empty() {
-            write!(f, "{}: ", printable(&self.path.join(".")))?;
+            write!(f, "{}: ", Printable(&self.path.join(".")))?;
         }
-        f.write_str(&printable(&self.cause))
+        Printable(&self.cause).fmt(f)
     }
-}
-
-/// Errors quote the user's text, which must not act on a terminal.
-fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
-/// "; did you mean `x`?" if one of `known` is close to `word`, and otherwise nothing.
-pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let word = word.trim().to_lowercase();
-    known
-        .into_iter()
-        .take(MAX_COMPARISONS)
-        .filter(|name| word.len().max(name.len()) <= MAX_TYPED_BYTES)
-        .map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name))
-        .filter(|&(likeness, _)| likeness >= MIN_LIKENESS)
-        .min_by(|a, b| b.0.total_cmp(&a.0))
-        .map_or_else(String::new, |(_, name)| format!("; did you mean `{name}`?"))
 }

@@ -5,14 +5,16 @@ mod error;
 mod layout;
 mod read;
 mod span;
+mod text;
 mod validate;
 
 #[cfg(test)]
 mod tests;
 
 pub use definition::{Definition, Group, Labels, Node, Rule, Sensor, Transition};
-pub use error::{Error, suggestion};
+pub use error::Error;
 pub use layout::{Budget, Layout, Stated};
 pub use read::parse_toml;
 pub use span::{Silence, Span};
-pub use validate::{MAX_NAME_BYTES, check_name, check_network_name};
+pub use text::{Printable, Quoted, suggestion};
+pub use validate::{MAX_NAME_BYTES, check_longer_name, check_name, check_network_name};

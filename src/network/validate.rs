@@ -1,6 +1,6 @@
 use std::fmt::Display;
 
-use super::{Definition, Error, Group, Node, Rule, Sensor, Transition, suggestion};
+use super::{Definition, Error, Group, Node, Quoted, Rule, Sensor, Transition, suggestion};
 use crate::irf::MAX_MATRIX_NODES;
 use crate::sensor::{Known, Zone};
 
@@ -18,14 +18,24 @@ pub fn check_network_name(name: &str) -> Result<(), String> {
     if name.len() <= MAX_NETWORK_NAME && name.chars().all(allowed) && name.chars().any(|c| c != '.') {
         return Ok(());
     }
-    Err(format!("a network's name must be 1 to {MAX_NETWORK_NAME} letters, digits, `_`, `-` and `.`, not {name:.80?}"))
+    Err(format!(
+        "a network's name must be 1 to {MAX_NETWORK_NAME} letters, digits, `_`, `-` and `.`, not {}",
+        Quoted(name)
+    ))
 }
 
-/// The rule for the names of nodes, sensors and groups.
+/// The rule for the names of nodes, sensors, groups and sources.
+#[inline]
 pub fn check_name(name: &str) -> Result<(), String> {
-    match name.len() {
+    check_longer_name(name, 0)
+}
+
+/// The same, before the name is put together from `start` and `more` bytes.
+#[inline]
+pub fn check_longer_name(start: &str, more: usize) -> Result<(), String> {
+    match start.len() + more {
         1..=MAX_NAME_BYTES => Ok(()),
-        length => Err(format!("the name is {length} bytes long, must be 1 to {MAX_NAME_BYTES}")),
+        length => Err(format!("the name {} has {length} bytes, must have 1 to {MAX_NAME_BYTES}", Quoted(start))),
     }
 }
 

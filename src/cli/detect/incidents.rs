@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
-use crate::cli::text::{Printable, counted, moment, span};
+use crate::cli::text::{counted, moment, span};
 use crate::detector::Alarm;
+use crate::network::Printable;
 use crate::observation::Time;
 
 pub struct Score<'a> {

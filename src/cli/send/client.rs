@@ -12,10 +12,10 @@ use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 
 use crate::cli::input::Console;
-use crate::cli::text::{Printable, span};
+use crate::cli::text::span;
 use crate::detector::Alarm;
 use crate::formats::file::Listener;
-use crate::network::Definition;
+use crate::network::{Definition, Printable};
 use crate::observation::Rejection;
 
 /// Long enough for a server that is starting, and short enough to show a wrong address.

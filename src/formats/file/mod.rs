@@ -19,9 +19,9 @@ use reader::Reader;
 pub use source::read_text;
 pub(super) use source::{Source, Text};
 
-use super::error::Quoted;
 pub use super::table::{DateOrder, DecimalMark, parse_time};
 use super::{Error, table};
+use crate::network::Quoted;
 use crate::observation::{Batch, Stamp, Time, When};
 
 /// Enough to make the cost of a chunk small, and few enough to stay in cache.

@@ -8,7 +8,7 @@ use super::Source;
 use super::stream::Stream;
 use crate::formats::Error;
 use crate::formats::json::lexer::{Lexer, Token};
-use crate::formats::limits::check_name;
+use crate::network::check_longer_name;
 
 /// Every row has a cell for each key, so keys that never repeat must not go on for ever.
 const MAX_KEYS: usize = 10_000;
@@ -73,6 +73,6 @@ impl Record {
         if self.keys.len() > MAX_KEYS {
             return Err(format!("the records have more than {MAX_KEYS} different keys"));
         }
-        check_name(&self.path, 1)
+        check_longer_name(&self.path, 1)
     }
 }

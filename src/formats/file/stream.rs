@@ -5,11 +5,11 @@ use std::io::Read;
 
 use super::source::{BLOCK_BYTES, Source, Text};
 use super::{Chunk, Options};
-use crate::formats::error::Quoted;
 use crate::formats::influx::{self, Precision};
 use crate::formats::json::lexer::Lexer;
 use crate::formats::table::parse_time;
 use crate::formats::{Error, json};
+use crate::network::Quoted;
 
 /// An observation of a million sensors fits.
 const MAX_ITEM_BYTES: usize = 64 << 20;

@@ -5,9 +5,9 @@
 use std::borrow::Cow;
 
 use crate::formats::Error;
-use crate::formats::error::Quoted;
 use crate::formats::limits::MAX_NESTING;
 use crate::formats::scan::first_of;
+use crate::network::Quoted;
 
 /// A value, or the start of one that holds others.
 pub enum Token<'a> {

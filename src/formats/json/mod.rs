@@ -10,11 +10,10 @@ use lexer::{Lexer, Token};
 pub use write::write;
 
 use super::Error;
-use super::error::{Quoted, suggestion};
 use super::limits::Budget;
 use super::numbers::{EARLIEST_CLOCK, SECOND, decimal_time};
 use super::stamp::{self, Builder};
-use crate::network::MAX_NAME_BYTES;
+use crate::network::{MAX_NAME_BYTES, Quoted, suggestion};
 use crate::observation::{Batch, Stamp, StepInference, Time, When};
 
 const KEYS: [&str; 7] = ["time", "readings", "age", "source", "sequence", "inference", "node"];
@@ -189,7 +188,7 @@ impl<'a> Parser<'a> {
             Token::Text(text) => text.len() > 8 && (self.read_time)(text).is_ok(),
             _ => false,
         };
-        if may_be_time && !has_time || suggestion(key, KEYS).is_some() {
+        if may_be_time && !has_time || !suggestion(key, KEYS).is_empty() {
             return Err(bad_key(key, value));
         }
         foreign.extend((foreign.len() < MOST_LISTED).then(|| key.to_owned()));
@@ -208,7 +207,7 @@ fn bad_key(key: &str, value: &Token) -> String {
         "inference" => r#""exact" or "mean-field""#,
         _ => {
             let hint = suggestion(key, KEYS);
-            let hint = hint.as_deref().unwrap_or(r#"; sensors go inside "readings""#);
+            let hint = if hint.is_empty() { r#"; sensors go inside "readings""# } else { &hint };
             return format!("unknown key {}{hint}", Quoted(key));
         }
     };

@@ -8,10 +8,9 @@ use foldhash::HashMap;
 use name::spell_name;
 
 use super::Error;
-use super::error::Quoted;
 use super::limits::Budget;
 use super::protobuf::wire::{Fields, Value, invalid};
-use crate::network::MAX_NAME_BYTES;
+use crate::network::{MAX_NAME_BYTES, Quoted};
 use crate::observation::{Batch, NameId, Naming, Time};
 
 /// The NaN that says that a series has ended.

@@ -1,7 +1,6 @@
 //! A series's labels as one sensor's name, which [`Naming::Prometheus`](crate::observation::Naming) reads back.
 
-use crate::formats::limits::check_name;
-use crate::network::MAX_NAME_BYTES;
+use crate::network::{MAX_NAME_BYTES, check_longer_name, check_name};
 
 /// A series's metric and its name, from its labels' keys and values in turn.
 pub fn spell_name<'a, 'n>(words: &mut [&'a [u8]], name: &'n mut Vec<u8>) -> Result<(&'a str, &'n str), String> {
@@ -15,7 +14,7 @@ pub fn spell_name<'a, 'n>(words: &mut [&'a [u8]], name: &'n mut Vec<u8>) -> Resu
     if metric.is_empty() {
         return Err("a series has no __name__ label".into());
     }
-    check_name(metric_text, length - metric_text.len())?;
+    check_longer_name(metric_text, length - metric_text.len())?;
     // Senders sort them, so the first bytes nearly always settle it.
     if !labels.is_sorted_by(|[a, _], [b, _]| a.first() < b.first() || a <= b) {
         labels.sort_unstable_by_key(|[key, _]| *key);
@@ -33,7 +32,7 @@ pub fn spell_name<'a, 'n>(words: &mut [&'a [u8]], name: &'n mut Vec<u8>) -> Resu
         });
     }
     let name = str::from_utf8(name).map_err(not_text)?;
-    check_name(name, 0).map(|()| (metric_text, name))
+    check_name(name).map(|()| (metric_text, name))
 }
 
 /// `put` adds a part, given the bytes that would end it. Returns how many of `{`, `=` and `"` were added between parts.

@@ -8,9 +8,9 @@ use jiff::tz::{AmbiguousOffset, TimeZone};
 
 use super::date::{DAY, DateOrder, Day, Written, Zone};
 use super::order::ambiguity;
-use crate::formats::error::Quoted;
 use crate::formats::file::Options;
 use crate::formats::numbers::{EPOCH_UNITS, SECOND, decimal_time};
+use crate::network::Quoted;
 use crate::observation::Time;
 
 const EPOCH: Date = date(1970, 1, 1);

@@ -6,7 +6,7 @@ use super::cell::{self, DecimalMark, Sign};
 use super::rows::Row;
 use super::words::Words;
 use crate::formats::Error;
-use crate::formats::error::Quoted;
+use crate::network::Quoted;
 
 /// A column of numbers may hold any amount of this many different words, such as `Bad Input` and `Shutdown`.
 const MOST_STATUS_WORDS: usize = 4;

@@ -12,8 +12,9 @@ use super::survey::Survey;
 use super::timeline::Timeline;
 use super::{column_named, label};
 use crate::formats::Error;
-use crate::formats::error::{Quoted, listed};
+use crate::formats::error::listed;
 use crate::formats::file::{Options, Source};
+use crate::network::Quoted;
 
 /// What a Flux query adds to its results. Every other column beside `_value` names the series.
 const FLUX_COLUMNS: [&str; 6] = ["", "result", "table", "_start", "_stop", "_time"];

@@ -37,8 +37,9 @@ use survey::Survey;
 use timeline::Timeline;
 
 use super::Error;
-use super::error::{Quoted, listed, suggestion};
+use super::error::listed;
 use super::file::{CHUNK_READINGS, Chunk, Options, Source};
+use crate::network::{Quoted, suggestion};
 use crate::observation::{NameId, Stamp};
 
 pub struct Table {
@@ -178,12 +179,12 @@ fn column_named(header: &[String], name: &str) -> Result<usize, Error> {
     let by_number =
         || name.trim_start_matches("column ").parse::<usize>().ok()?.checked_sub(1).filter(|&i| i < header.len());
     let exact = header.iter().position(|header| header == name);
-    exact.or_else(|| header.iter().position(|header| header.eq_ignore_ascii_case(name))).or_else(by_number).ok_or_else(
-        || {
-            let hint = suggestion(name, header.iter().map(String::as_str));
-            let hint =
-                hint.unwrap_or_else(|| format!("; there are {}", listed((0..header.len()).map(|i| label(header, i)))));
-            Error::Malformed(format!("there is no column {}{hint}", Quoted(name)))
-        },
-    )
+    let found = exact.or_else(|| header.iter().position(|header| header.eq_ignore_ascii_case(name))).or_else(by_number);
+    found.ok_or_else(|| {
+        let mut hint = suggestion(name, header.iter().map(String::as_str));
+        if hint.is_empty() {
+            hint = format!("; there are {}", listed((0..header.len()).map(|i| label(header, i))));
+        }
+        Error::Malformed(format!("there is no column {}{hint}", Quoted(name)))
+    })
 }

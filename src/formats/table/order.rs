@@ -4,7 +4,7 @@ use jiff::civil::Date;
 
 use super::date::{DateOrder, Day, Written};
 use crate::formats::Error;
-use crate::formats::error::Quoted;
+use crate::network::Quoted;
 
 const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
 /// Enough changes of date to show whether the first number or the last is the day.

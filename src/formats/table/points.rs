@@ -10,9 +10,9 @@ use super::rows::{Body, Row};
 use super::survey::check_row;
 use super::timeline::Timeline;
 use crate::formats::Error;
-use crate::formats::error::{Quoted, listed};
+use crate::formats::error::listed;
 use crate::formats::file::{Options, Source};
-use crate::formats::limits::check_name;
+use crate::network::{Quoted, check_name};
 use crate::observation::Time;
 
 /// The node that a wide table's columns watch. It is the same for every file, so that several can feed one network.
@@ -175,7 +175,7 @@ impl Points {
                 (_, true) => column.name.clone(),
                 _ => format!("{key}/{}", column.name),
             };
-            check_name(&name, 0)?;
+            check_name(&name)?;
             let wanted = self.options.sensor_for(&name).map(str::to_owned);
             self.sensors.push(Sensor {
                 is_wanted: wanted.is_some(),

@@ -7,8 +7,8 @@ use super::rows::Row;
 use super::shape::Shape;
 use super::timeline::Timeline;
 use crate::formats::Error;
-use crate::formats::error::Quoted;
 use crate::formats::file::Source;
+use crate::network::Quoted;
 use crate::observation::Time;
 
 /// Each kind of sample holds about this many cells.

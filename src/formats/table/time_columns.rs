@@ -10,9 +10,9 @@ use super::timeline::{Spelling, Timeline};
 use super::words::{TIME_PARTS, Words};
 use super::{column_named, label};
 use crate::formats::Error;
-use crate::formats::error::Quoted;
 use crate::formats::file::{Options, Source};
 use crate::formats::numbers::{SECOND, epoch_unit};
+use crate::network::Quoted;
 
 /// A spreadsheet's days from 1982 to 2064.
 const SPREADSHEET_DAYS: std::ops::Range<f64> = 30_000.0..60_000.0;

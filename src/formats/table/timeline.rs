@@ -11,9 +11,9 @@ use super::shape::Shape;
 use super::time_columns::TimeColumns;
 use super::words;
 use crate::formats::Error;
-use crate::formats::error::Quoted;
 use crate::formats::file::{Options, Source};
 use crate::formats::numbers::{SECOND, decimal_time};
+use crate::network::Quoted;
 use crate::observation::Time;
 
 /// A spreadsheet counts days, and has 1970 begin on this one.

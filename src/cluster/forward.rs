@@ -12,10 +12,7 @@ use super::roster::Term;
 use super::tenure::{Holding, Tenure};
 use super::wire::{self, Conversation, Failure, Heard, SILENCE};
 use crate::observation::Time;
-use crate::service::{Error, Reply, Request, Result};
-
-/// Anything larger is encoded and decoded away from the threads that answer requests and renew the lease.
-const INLINE_BYTES: usize = 256 << 10;
+use crate::service::{Error, Reply, Request, Result, offload};
 
 /// As postcard.
 #[derive(Serialize, Deserialize)]
@@ -46,8 +43,8 @@ impl Tenure {
         let board = &self.instance.board;
         let clock = || board.roster().members.get(&term).map_or(Duration::ZERO, |member| member.clock);
         let answer = wire::ask(board.store.nats(), subject(term), question, clock).await?;
-        let answer = compute(answer.len(), move || serde_json::from_slice(&answer)).await;
-        Ok(answer.unwrap_or_else(|_| Answer::Reply(Err(other_version()))))
+        let answer = offload(answer.len(), move || serde_json::from_slice(&answer).map_err(|_| other_version()));
+        Ok(answer.await.flatten().unwrap_or_else(|error| Answer::Reply(Err(error))))
     }
 
     pub async fn answer_all(self: &Arc<Self>, questions: Subscriber) {
@@ -71,11 +68,13 @@ impl Tenure {
             let answer = match heard {
                 Heard::TooMuch => Answer::Reply(Err(Error::overloaded())),
                 Heard::Question(bytes, clock) => {
-                    let question = compute(bytes.len(), move || postcard::from_bytes(&bytes)).await;
+                    let question =
+                        offload(bytes.len(), move || postcard::from_bytes(&bytes).map_err(|_| other_version()));
+                    let question = question.await.flatten();
                     drop(room);
                     match question {
                         Ok(question) => self.answer(question, clock).await,
-                        Err(_) => Answer::Reply(Err(other_version())),
+                        Err(error) => Answer::Reply(Err(error)),
                     }
                 }
             };
@@ -106,13 +105,6 @@ impl Tenure {
 
 pub fn encode(question: &Question<&Request>) -> Vec<u8> {
     postcard::to_stdvec(question).expect("requests are plain data")
-}
-
-pub async fn compute<T: Send + 'static>(bytes: usize, work: impl FnOnce() -> T + Send + 'static) -> T {
-    if bytes <= INLINE_BYTES {
-        return work();
-    }
-    tokio::task::spawn_blocking(work).await.expect("encoding and decoding do not panic")
 }
 
 pub fn other_version() -> Error {

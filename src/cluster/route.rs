@@ -8,13 +8,13 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};
 
 use super::board::Work;
-use super::forward::{Answer, Question, Summaries, compute, encode, other_version};
+use super::forward::{Answer, Question, Summaries, encode, other_version};
 use super::roster::Term;
 use super::tenure::{Tenure, out_of_touch};
 use super::wire::Failure;
 use crate::network::check_network_name;
 use crate::observation::Time;
-use crate::service::{Error, Reply, Request, Result};
+use crate::service::{Error, Reply, Request, Result, offload};
 
 /// How long a request waits for its network to have an owner. It outlasts a takeover, so most senders never notice one.
 const HOLD: Duration = Duration::from_secs(4);
@@ -35,11 +35,11 @@ impl Tenure {
                 }
             } else if !self.instance.board.roster().has_ended(holder) {
                 let network = network.to_owned();
-                let encoded = compute(request.bytes(), move || {
+                let encoded = offload(request.bytes(), move || {
                     (encode(&Question::Call { network, request: &request, arrival }), request)
                 });
                 let question;
-                (question, request) = encoded.await;
+                (question, request) = encoded.await?;
                 match self.ask(holder, &question).await {
                     Ok(Answer::Reply(reply)) => return reply,
                     Ok(Answer::Summaries(_)) => return Err(other_version()),

@@ -16,10 +16,8 @@ use tokio::time::timeout;
 
 use super::error::{Error, Result};
 use crate::config::Limits;
-use crate::service::{Budget, Lease};
+use crate::service::{self, Budget, INLINE_BYTES, Lease, offload};
 
-/// Below this, parsing takes less time than handing it to another thread.
-const SMALL_BYTES: usize = 8 << 10;
 /// What a connection may hold of a body or a message without asking a budget. The limit on connections bounds these.
 pub const FREE_BYTES: usize = 16 << 10;
 /// Room is made for this much of a body before it has arrived.
@@ -79,7 +77,7 @@ impl Bodies {
             }
             // Charged as it arrives, so that a client cannot reserve memory by promising bytes.
             if length > FREE_BYTES && !lease.get_or_insert_with(|| self.requests.lease()).grow_to(length) {
-                return Err(overloaded());
+                return Err(service::Error::overloaded().into());
             }
             if bytes.is_empty() && body.is_end_stream() {
                 return Ok(leased(data, lease));
@@ -111,7 +109,7 @@ impl Bodies {
         }
         let mut lease = self.answers.lease();
         if !lease.grow_to(length) {
-            return Err(overloaded());
+            return Err(service::Error::overloaded().into());
         }
         let mut lease = Some(lease);
         let hold = move |frame: Frame<Bytes>| frame.map_data(|data| leased(data, lease.take()));
@@ -139,20 +137,18 @@ impl Bodies {
         }
     }
 
-    /// Runs work on up to `bytes` of input.
+    /// Runs work on up to `bytes` of input. Large work waits its turn.
     pub async fn compute<T: Send + 'static>(
         &self,
         bytes: usize,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        if bytes <= SMALL_BYTES {
-            return work();
+        let mut turn = None;
+        if bytes > INLINE_BYTES {
+            let waited = timeout(PARSER_WAIT, self.parsers.clone().acquire_owned()).await;
+            turn = Some(waited.map_err(|_| service::Error::overloaded())?);
         }
-        let turn = timeout(PARSER_WAIT, self.parsers.clone().acquire_owned()).await.map_err(|_| overloaded())?;
-        let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
-        done.map_err(|_| {
-            Error::new(StatusCode::INTERNAL_SERVER_ERROR, "reading the body failed: see the server's log")
-        })?
+        offload(bytes, move || (work(), turn).0).await?
     }
 
     pub fn limit(&self) -> usize {
@@ -172,10 +168,6 @@ fn gunzip(compressed: &[u8], limit: usize) -> Result<Vec<u8>> {
 fn too_large(limit: usize) -> Error {
     let sentence = format!("the body, decompressed, is over the limit of {limit} bytes: send it in parts");
     Error::new(StatusCode::PAYLOAD_TOO_LARGE, sentence)
-}
-
-fn overloaded() -> Error {
-    Error::new(StatusCode::SERVICE_UNAVAILABLE, "the server is overloaded: try again")
 }
 
 /// Bytes that keep their lease for as long as they live, and no longer.

@@ -2,6 +2,8 @@
 //! contain "csv".
 
 mod support;
+#[path = "../tests/binary/remote_write.rs"]
+mod writes;
 
 use std::fmt::Write;
 use std::hint::black_box;
@@ -11,8 +13,8 @@ use onset::formats::file::{Files, Listener, Options};
 use onset::formats::remote_write::{self, Version};
 use onset::formats::{influx, json, mqtt, protobuf};
 use onset::observation::Time;
-use prost::Message;
 use support::cpu_seconds;
+use writes::{Sample, Series};
 
 /// Each case is timed this often, and the best is shown.
 const ROUNDS: usize = 7;
@@ -55,72 +57,19 @@ fn wide_csv(width: usize, rows: impl Iterator<Item = usize>) -> String {
     text
 }
 
-/// Both versions of remote write: they use different field numbers.
-#[derive(Message)]
-struct Request {
-    #[prost(message, repeated, tag = 1)]
-    v1: Vec<SeriesV1>,
-    #[prost(string, repeated, tag = 4)]
-    symbols: Vec<String>,
-    #[prost(message, repeated, tag = 5)]
-    v2: Vec<SeriesV2>,
-}
-
-#[derive(Message)]
-struct SeriesV1 {
-    #[prost(message, repeated, tag = 1)]
-    labels: Vec<Label>,
-    #[prost(message, required, tag = 2)]
-    sample: Sample,
-}
-
-#[derive(Message)]
-struct SeriesV2 {
-    #[prost(uint32, repeated, tag = 1)]
-    labels: Vec<u32>,
-    #[prost(message, required, tag = 2)]
-    sample: Sample,
-}
-
-#[derive(Message)]
-struct Label {
-    #[prost(string, tag = 1)]
-    name: String,
-    #[prost(string, tag = 2)]
-    value: String,
-}
-
-#[derive(Message)]
-struct Sample {
-    #[prost(double, tag = 1)]
-    value: f64,
-    #[prost(int64, tag = 2)]
-    millis: i64,
-}
-
 /// One sample a series, as Prometheus sends them, each with five labels.
 fn write_request(version: Version) -> Vec<u8> {
-    let (mut request, mut symbols) = (Request::default(), indexmap::IndexSet::from([String::new()]));
-    for i in 0..BODY_READINGS {
-        let (cpu, instance) = ((i % 50).to_string(), format!("host-{}:9100", i / 50));
-        let labels = [
-            ["__name__", "node_cpu_seconds_total"],
-            ["cpu", &cpu],
-            ["instance", &instance],
-            ["job", "node"],
-            ["mode", "idle"],
-        ];
-        let sample = Sample { value: value(i), millis: (START * 1000 + i / 50) as i64 };
-        if version == Version::V1 {
-            let labels = labels.map(|[name, value]| Label { name: name.into(), value: value.into() }).into();
-            request.v1.push(SeriesV1 { labels, sample });
-        } else {
-            let labels = labels.as_flattened().iter().map(|&word| symbols.insert_full(word.into()).0 as u32).collect();
-            request.v2.push(SeriesV2 { labels, sample });
-        }
-    }
-    request.symbols = symbols.into_iter().collect();
-    snap::raw::Encoder::new().compress_vec(&request.encode_to_vec()).unwrap()
+    let series = |i: usize| Series {
+        labels: vec![
+            ("__name__", "node_cpu_seconds_total".into()),
+            ("cpu", (i % 50).to_string()),
+            ("instance", format!("host-{}:9100", i / 50)),
+            ("job", "node".into()),
+            ("mode", "idle".into()),
+        ],
+        samples: vec![Sample { value: value(i), millis: (START * 1000 + i / 50) as i64 }],
+    };
+    writes::body(version, (0..BODY_READINGS).map(series))
 }
 
 fn is_chosen(name: &str) -> bool {

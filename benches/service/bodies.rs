@@ -1,13 +1,15 @@
 //! The same noisy readings in each wire format.
 
-use std::collections::HashMap;
 use std::fmt::Write;
 use std::time::UNIX_EPOCH;
 
 use onset::formats::proto::{self, observation::When};
+use onset::formats::remote_write::Version;
 use prost::Message;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rand_distr::StandardNormal;
+
+use crate::remote_write::{self, Sample, Series};
 
 const ROUND_MILLIS: i64 = 100;
 
@@ -74,37 +76,13 @@ pub fn csv(readings: &[Reading]) -> Vec<u8> {
 
 /// Version 1.0, one sample a series as Prometheus sends it, with 100 metrics on each instance.
 pub fn remote_write(readings: &[Reading]) -> Vec<u8> {
-    #[derive(Message)]
-    struct Request {
-        #[prost(message, repeated, tag = "1")]
-        series: Vec<Series>,
-    }
-    #[derive(Message)]
-    struct Series {
-        // A repeated pair of strings has the wire form of a map.
-        #[prost(btree_map = "string, string", tag = "1")]
-        labels: std::collections::BTreeMap<String, String>,
-        #[prost(message, optional, tag = "2")]
-        sample: Option<Sample>,
-    }
-    #[derive(Message)]
-    struct Sample {
-        #[prost(double, tag = "1")]
-        value: f64,
-        #[prost(int64, tag = "2")]
-        millis: i64,
-    }
-    let series = |&Reading { sensor, millis, value }: &Reading| {
-        let labels = HashMap::from([
+    let series = |&Reading { sensor, millis, value }: &Reading| Series {
+        labels: vec![
             ("__name__", format!("boiler_heat_{}_celsius", sensor % 100)),
             ("instance", format!("unit{}:9100", sensor / 100)),
             ("job", "boilers".into()),
-        ]);
-        Series {
-            labels: labels.into_iter().map(|(k, v)| (k.into(), v)).collect(),
-            sample: Some(Sample { value, millis }),
-        }
+        ],
+        samples: vec![Sample { value, millis }],
     };
-    let request = Request { series: readings.iter().map(series).collect() };
-    snap::raw::Encoder::new().compress_vec(&request.encode_to_vec()).unwrap()
+    remote_write::body(Version::V1, readings.iter().map(series))
 }

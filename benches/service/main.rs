@@ -7,6 +7,8 @@ mod bodies;
 #[path = "../../tests/binary/peer.rs"]
 mod peer;
 mod process;
+#[path = "../../tests/binary/remote_write.rs"]
+mod remote_write;
 #[allow(dead_code)]
 #[path = "../../tests/binary/server.rs"]
 mod server;

@@ -13,6 +13,7 @@ mod peer;
 mod plant;
 mod prometheus;
 mod receiver;
+mod remote_write;
 mod send;
 mod server;
 mod service;

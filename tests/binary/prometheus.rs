@@ -1,12 +1,13 @@
 //! Remote write in and alerts out, with the real Prometheus and Alertmanager.
 
-use prost::Message;
+use onset::formats::remote_write::Version;
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::peer::{Peer, installed};
 use crate::plant::{self, BROKEN, pump};
 use crate::receiver::Receiver;
+use crate::remote_write::{self, Sample, Series};
 use crate::server::{Server, Setup, client, eventually};
 use crate::telegraf::values;
 
@@ -109,40 +110,16 @@ fn an_alarm_that_came_and_went_during_an_outage_still_pages() {
     assert_eq!(paged(&pager, "resolved")["labels"], *labels);
 }
 
-// Remote write 2.0's messages, which the Prometheus of a stable distribution does not send yet.
-#[derive(Message)]
-struct Request {
-    #[prost(string, repeated, tag = "4")]
-    symbols: Vec<String>,
-    #[prost(message, repeated, tag = "5")]
-    timeseries: Vec<Series>,
-}
-
-#[derive(Message)]
-struct Series {
-    #[prost(uint32, repeated, tag = "1")]
-    labels_refs: Vec<u32>,
-    #[prost(message, repeated, tag = "2")]
-    samples: Vec<Sample>,
-}
-
-#[derive(Message)]
-struct Sample {
-    #[prost(double, tag = "1")]
-    value: f64,
-    #[prost(int64, tag = "2")]
-    timestamp: i64,
-}
-
-/// Sends each metric so many samples, and gives the status and how many were written.
+/// Sends each metric so many samples in version 2.0, which the Prometheus of a stable distribution does not send yet.
+/// Gives the status and how many were written.
 fn write(server: &Server, message: &str, metrics: &[(&str, i64)]) -> (u16, Option<u64>) {
-    let symbols = ["", "__name__"].into_iter().chain(metrics.iter().map(|(name, _)| *name)).map(String::from).collect();
-    let samples = |count| (0..count).map(|i| Sample { value: 1.5, timestamp: 1_767_225_600_000 + i }).collect();
-    let series = |(name, &(_, count))| Series { labels_refs: vec![1, name], samples: samples(count) };
-    let body = Request { symbols, timeseries: (2..).zip(metrics).map(series).collect() }.encode_to_vec();
+    let series = |&(name, count): &(&str, i64)| Series {
+        labels: vec![("__name__", name.into())],
+        samples: (0..count).map(|i| Sample { value: 1.5, millis: 1_767_225_600_000 + i }).collect(),
+    };
     let request = server.request(Method::POST, "/api/v1/write").header("Content-Encoding", "snappy");
     let request = request.header("Content-Type", format!("application/x-protobuf;proto={message}"));
-    let response = request.body(snap::raw::Encoder::new().compress_vec(&body).unwrap()).send().unwrap();
+    let response = request.body(remote_write::body(Version::V2, metrics.iter().map(series))).send().unwrap();
     let written = response.headers().get("X-Prometheus-Remote-Write-Samples-Written");
     (response.status().as_u16(), written.map(|count| count.to_str().unwrap().parse().unwrap()))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use prost::Message;
+use onset::formats::remote_write::Version;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use reqwest::Method;
@@ -11,37 +11,8 @@ use serde_json::{Map, Value, json};
 use super::process::MIB;
 use super::{accepted, seed, size};
 use crate::plant::{BROKEN, QUIET};
+use crate::remote_write::{self, Sample, Series};
 use crate::server::{Server, Setup, answer};
-
-#[derive(Message)]
-struct RemoteWrite {
-    #[prost(message, repeated, tag = 1)]
-    series: Vec<Series>,
-}
-
-#[derive(Message)]
-struct Series {
-    #[prost(message, repeated, tag = 1)]
-    labels: Vec<Label>,
-    #[prost(message, repeated, tag = 2)]
-    samples: Vec<Sample>,
-}
-
-#[derive(Message)]
-struct Label {
-    #[prost(string, tag = 1)]
-    name: String,
-    #[prost(string, tag = 2)]
-    value: String,
-}
-
-#[derive(Message)]
-struct Sample {
-    #[prost(double, tag = 1)]
-    value: f64,
-    #[prost(int64, tag = 2)]
-    milliseconds: i64,
-}
 
 /// Pods come and go, each living for the same number of rounds. Some break, and raise alarms.
 #[test]
@@ -57,14 +28,12 @@ fn memory_and_disk_level_off_under_churn() {
         let series = |slot: u64| {
             let (pod, age) = ((round + slot) / life * live + slot, (round + slot) % life);
             let level = if pod % 97 == 0 && age + 2 >= life { 9.0 } else { 0.0 };
-            let sample = |step, value| Sample { value, milliseconds: 1000 * (round * SAMPLES + step) as i64 };
+            let sample = |step, value| Sample { value, millis: 1000 * (round * SAMPLES + step) as i64 };
             let mut samples: Vec<_> = (0..SAMPLES).map(|step| sample(step, level + random.random::<f64>())).collect();
             samples.extend((age + 1 == life).then(|| sample(SAMPLES, END_OF_SERIES)));
-            let labels = [("__name__", "load".into()), ("instance", format!("pod-{pod}"))];
-            Series { labels: labels.map(|(name, value)| Label { name: name.into(), value }).into(), samples }
+            Series { labels: vec![("__name__", "load".into()), ("instance", format!("pod-{pod}"))], samples }
         };
-        let write = RemoteWrite { series: (0..live).map(series).collect() };
-        let body = snap::raw::Encoder::new().compress_vec(&write.encode_to_vec()).unwrap();
+        let body = remote_write::body(Version::V1, (0..live).map(series));
         let post = server.request(Method::POST, "/api/v1/write").header("Content-Type", "application/x-protobuf");
         assert_eq!(answer(post.body(body)).0, 204);
         let tenth = (10 * round / rounds) as usize;

@@ -17,6 +17,14 @@ impl<'a> Fields<'a> {
     /// The next field's number and value.
     #[inline(always)]
     pub fn next(&mut self) -> Result<Option<(u64, Value<'a>)>, Error> {
+        // Most fields are short strings and messages, whose key and length take a byte each.
+        if let [key, length @ ..0x80, ref rest @ ..] = *self.0
+            && key & 0x87 == 2
+            && let Some((bytes, rest)) = rest.split_at_checked(length.into())
+        {
+            self.0 = rest;
+            return Ok(Some(((key >> 3).into(), Value::Bytes(bytes))));
+        }
         if self.0.is_empty() {
             return Ok(None);
         }
@@ -33,6 +41,10 @@ impl<'a> Fields<'a> {
 
     #[inline(always)]
     pub fn varint(&mut self) -> Result<u64, Error> {
+        if let [byte @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Ok(u64::from(*byte));
+        }
         let mut value = 0;
         for (i, &byte) in self.0.iter().enumerate().take(10) {
             value |= u64::from(byte & 0x7f) << (7 * i);

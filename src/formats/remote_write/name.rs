@@ -1,67 +1,141 @@
 //! A series's labels as one sensor's name, which [`Naming::Prometheus`](crate::observation::Naming) reads back.
 
+use crate::formats::Error;
+use crate::formats::scan::first_of;
 use crate::network::{MAX_NAME_BYTES, check_longer_name, check_name};
 
-/// A series's metric and its name, from its labels' keys and values in turn.
-pub fn spell_name<'a, 'n>(words: &mut [&'a [u8]], name: &'n mut Vec<u8>) -> Result<(&'a str, &'n str), String> {
-    let not_text = |_| "a series has a label that is not UTF-8".to_owned();
-    let length: usize = words.iter().map(|word| word.len()).sum();
-    let (labels, []) = words.as_chunks_mut::<2>() else { return Err("a label has no value".into()) };
-    let value_of = |wanted: &[u8]| labels.iter().find(|[key, _]| *key == wanted).map_or(&[][..], |[_, value]| value);
-    let (metric, instance) = (value_of(b"__name__"), value_of(b"instance"));
-    // Before anything is compared or copied: one long symbol can stand in every label.
-    let metric_text = str::from_utf8(&metric[..metric.len().min(MAX_NAME_BYTES)]).map_err(not_text)?;
-    if metric.is_empty() {
-        return Err("a series has no __name__ label".into());
-    }
-    check_longer_name(metric_text, length - metric_text.len())?;
-    // Senders sort them, so the first bytes nearly always settle it.
-    if !labels.is_sorted_by(|[a, _], [b, _]| a.first() < b.first() || a <= b) {
-        labels.sort_unstable_by_key(|[key, _]| *key);
-    }
+/// No real series has this many labels, and they could not fit in a name.
+const MAX_LABELS: usize = MAX_NAME_BYTES / 4;
+/// The bytes that one turn of the vector loop takes.
+const LANES: usize = 32;
 
-    // Escapes are rare, and counting the punctuation once is cheaper than searching each part.
-    let punctuation = join(metric, instance, labels, name, |name, text, _| name.extend_from_slice(text));
-    let found: u16 = name.iter().map(|byte| u16::from(matches!(byte, b'{' | b'=' | b'"' | b'\\'))).sum();
-    if usize::from(found) != punctuation || metric.contains(&b'/') {
-        join(metric, instance, labels, name, |name, text, special| {
-            for &byte in text {
-                name.extend((byte == b'\\' || special.contains(&byte)).then_some(b'\\'));
-                name.push(byte);
-            }
-        });
-    }
-    let name = str::from_utf8(name).map_err(not_text)?;
-    check_name(name).map(|()| (metric_text, name))
+/// The labels of one series after another.
+#[derive(Default)]
+pub struct Labels<'a> {
+    metric: &'a [u8],
+    instance: &'a [u8],
+    /// The others, as keys and values.
+    others: Vec<[&'a [u8]; 2]>,
+    /// Of all the keys and values.
+    bytes: usize,
+    /// Where the name is spelled.
+    room: Vec<u8>,
 }
 
-/// `put` adds a part, given the bytes that would end it. Returns how many of `{`, `=` and `"` were added between parts.
-#[inline]
-fn join(
-    metric: &[u8],
-    instance: &[u8],
-    labels: &[[&[u8]; 2]],
-    name: &mut Vec<u8>,
-    put: impl Fn(&mut Vec<u8>, &[u8], &[u8]),
-) -> usize {
-    name.clear();
-    if !instance.is_empty() {
-        put(name, instance, b"{");
-        name.push(b'/');
+impl<'a> Labels<'a> {
+    pub fn clear(&mut self) {
+        (self.metric, self.instance, self.bytes) = (&[], &[], 0);
+        self.others.clear();
     }
-    put(name, metric, b"{/");
-    let mut count = 0;
-    // To Prometheus, an empty label is no label.
-    for [key, value] in
-        labels.iter().filter(|[key, value]| *key != b"__name__" && *key != b"instance" && !value.is_empty())
-    {
-        name.push(if count == 0 { b'{' } else { b',' });
-        put(name, key, b"=");
-        name.extend_from_slice(b"=\"");
-        put(name, value, b"\"");
-        name.push(b'"');
-        count += 1;
+
+    #[inline(always)]
+    pub fn add(&mut self, key: &'a [u8], value: &'a [u8]) -> Result<(), Error> {
+        self.bytes += key.len() + value.len();
+        match key {
+            // To Prometheus, an empty label is no label.
+            _ if value.is_empty() => {}
+            _ if key == b"__name__" => self.metric = value,
+            _ if key == b"instance" => self.instance = value,
+            _ if self.others.len() < MAX_LABELS => self.others.push([key, value]),
+            _ => return Err(Error::Malformed(format!("a series may have {MAX_LABELS} labels at most"))),
+        }
+        Ok(())
     }
-    name.extend((count > 0).then_some(b'}'));
-    3 * count + usize::from(count > 0)
+
+    pub fn metric(&self) -> &'a [u8] {
+        self.metric
+    }
+
+    #[inline(always)]
+    pub fn name(&mut self) -> Result<&str, String> {
+        if self.metric.is_empty() {
+            return Err("a series has no __name__ label".into());
+        }
+        // Before anything is compared or copied: one long symbol can stand in every label.
+        if self.bytes > MAX_NAME_BYTES {
+            let start = String::from_utf8_lossy(&self.metric[..self.metric.len().min(MAX_NAME_BYTES)]);
+            check_longer_name(&start, self.bytes.saturating_sub(start.len()))?;
+        }
+        // Senders sort them, so the first bytes nearly always settle it.
+        if self.others.len() > 1 && !self.others.is_sorted_by(|[a, _], [b, _]| a.first() < b.first() || a <= b) {
+            self.others.sort_unstable_by_key(|[key, _]| *key);
+        }
+        // Each byte may be escaped, each label has four more, and the last lanes are padded.
+        let needed = 2 * self.bytes + 4 * self.others.len() + LANES;
+        if self.room.len() < needed {
+            self.room.resize(needed, 0);
+        }
+        // Escapes are rare, and counting the punctuation once is cheaper than searching each part.
+        let mut length = self.join::<false>();
+        let between_parts = 3 * self.others.len() + usize::from(!self.others.is_empty());
+        if self.count_punctuation(length) != between_parts || first_of(self.metric, *b"/") < self.metric.len() {
+            length = self.join::<true>();
+        }
+        let name = str::from_utf8(&self.room[..length]).map_err(|_| "a series has a label that is not UTF-8")?;
+        check_name(name).map(|()| name)
+    }
+
+    /// Returns the name's length.
+    #[inline(always)]
+    fn join<const ESCAPES: bool>(&mut self) -> usize {
+        let mut name = Name::<ESCAPES> { room: &mut self.room, length: 0 };
+        if !self.instance.is_empty() {
+            name.part(self.instance, b"{");
+            name.put(b"/");
+        }
+        name.part(self.metric, b"{/");
+        for (i, [key, value]) in self.others.iter().enumerate() {
+            name.put(&[if i == 0 { b'{' } else { b',' }]);
+            name.part(key, b"=");
+            name.put(b"=\"");
+            name.part(value, b"\"");
+            name.put(b"\"");
+        }
+        if !self.others.is_empty() {
+            name.put(b"}");
+        }
+        name.length
+    }
+
+    #[inline(always)]
+    fn count_punctuation(&mut self, length: usize) -> usize {
+        self.room[length..][..LANES].fill(0);
+        let mut count = 0;
+        for lanes in &self.room.as_chunks::<LANES>().0[..length.div_ceil(LANES)] {
+            let mut found = 0;
+            for &byte in lanes {
+                found += u8::from((byte == b'{') | (byte == b'=') | (byte == b'"') | (byte == b'\\'));
+            }
+            count += usize::from(found);
+        }
+        count
+    }
+}
+
+/// Unlike a `Vec`'s, its length stays in a register from one short part to the next.
+struct Name<'a, const ESCAPES: bool> {
+    room: &'a mut [u8],
+    length: usize,
+}
+
+impl<const ESCAPES: bool> Name<'_, ESCAPES> {
+    #[inline(always)]
+    fn put(&mut self, bytes: &[u8]) {
+        self.room[self.length..][..bytes.len()].copy_from_slice(bytes);
+        self.length += bytes.len();
+    }
+
+    /// `ends` are the bytes that would end this part.
+    #[inline(always)]
+    fn part(&mut self, text: &[u8], ends: &[u8]) {
+        if !ESCAPES {
+            return self.put(text);
+        }
+        for &byte in text {
+            if byte == b'\\' || ends.contains(&byte) {
+                self.put(b"\\");
+            }
+            self.put(&[byte]);
+        }
+    }
 }

@@ -49,13 +49,16 @@ fn eight_digits(bytes: &[u8; 8]) -> Option<u64> {
 pub(super) fn decimal_time(text: &str, unit_nanos: i64) -> Option<Time> {
     /// Enough to tell the nanoseconds of a day apart.
     const FRACTION_DIGITS: usize = 15;
+    const POWERS_OF_TEN: [f64; FRACTION_DIGITS + 1] =
+        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
     let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
     let (whole, count) = leading_digits(unsigned);
     let part = match &unsigned[count..] {
         [] if count > 0 => 0,
         [b'.', fraction @ ..] if count > 0 && fraction.iter().all(u8::is_ascii_digit) => {
             let (numerator, digits) = leading_digits(&fraction[..fraction.len().min(FRACTION_DIGITS)]);
-            (numerator? as f64 * unit_nanos as f64 / 10u64.pow(digits as u32) as f64).round() as i64
+            // `round` would be a call to the C library.
+            (numerator? as f64 * unit_nanos as f64 / POWERS_OF_TEN[digits] + 0.5) as i64
         }
         _ => {
             let count: f64 = fast_float2::parse(text).ok()?;

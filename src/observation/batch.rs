@@ -41,6 +41,7 @@ pub struct Stamp {
 }
 
 impl From<Time> for Stamp {
+    #[inline]
     fn from(time: Time) -> Self {
         Self { when: When::At(time), ..Self::default() }
     }
@@ -185,6 +186,16 @@ impl Batch {
     pub fn finish(&mut self, stamp: Stamp) {
         if !(matches!(stamp.when, When::At(_)) && self.stamps.last() == Some(&stamp)) {
             self.stamps.push(stamp);
+        }
+        self.observations.push((self.stamps.len() as u32 - 1, self.readings.len() as u32));
+    }
+
+    /// As [`finish`](Self::finish), for a stamp that is only a time, but quicker when most times are new.
+    #[inline(always)]
+    pub fn finish_at(&mut self, time: Time) {
+        if self.stamps.last() != Some(&time.into()) {
+            // Made in place: `push` would copy it from the stack, which stalls the CPU.
+            self.stamps.extend([time].into_iter().map(Stamp::from));
         }
         self.observations.push((self.stamps.len() as u32 - 1, self.readings.len() as u32));
     }

@@ -63,8 +63,12 @@ impl Chunk {
         Self { batch, places: lines.into_iter().map(|line| Place { file: 0, line }).collect() }
     }
 
-    pub(super) fn finish(&mut self, stamp: Stamp, line: u64) {
-        self.batch.finish(stamp);
+    #[inline(always)]
+    pub(super) fn finish(&mut self, time: Option<Time>, line: u64) {
+        match time {
+            Some(time) => self.batch.finish_at(time),
+            None => self.batch.finish(Stamp::default()),
+        }
         self.places.push(Place { file: 0, line });
     }
 

@@ -60,10 +60,13 @@ impl Stream {
     /// not, and must then fail and keep nothing. Objects may stand alone or in arrays. False at the end.
     pub fn json_objects(&mut self, mut read: impl FnMut(&mut Lexer, u64) -> Result<(), Error>) -> Result<bool, Error> {
         self.piece(b'}', |text, first_line, is_last| {
-            let (mut lexer, mut line, mut counted) = (Lexer::new(text), first_line, 0);
+            let (mut lexer, mut line) = (Lexer::new(text), first_line);
+            let mut breaks = memchr::memchr_iter(b'\n', text.as_bytes()).peekable();
             while let Some(byte) = lexer.peek() {
                 let start = lexer.position;
-                line += count_lines(&text.as_bytes()[std::mem::replace(&mut counted, start)..start]);
+                while breaks.next_if(|&at| at < start).is_some() {
+                    line += 1;
+                }
                 let outcome = match byte {
                     b'{' => read(&mut lexer, line),
                     // The last starts each text of a JSON sequence.
@@ -137,11 +140,7 @@ impl Stream {
             return Ok(false);
         }
         let used = parse(json::utf8(&self.buffer[..length])?, self.line, self.is_at_end)?;
-        self.line += count_lines(self.buffer.drain(..used).as_slice());
+        self.line += memchr::memchr_iter(b'\n', self.buffer.drain(..used).as_slice()).count() as u64;
         Ok(true)
     }
-}
-
-fn count_lines(bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', bytes).count() as u64
 }

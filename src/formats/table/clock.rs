@@ -45,27 +45,34 @@ pub struct Clock {
     step: i64,
     /// How many rows in a row have had the previous time, and the one before it.
     repeats: [u64; 2],
+    /// The last date, and the seconds from 1970 to its start.
+    midnight: (Date, i64),
 }
 
 impl Clock {
     pub fn new(zone: Option<TimeZone>, order: DateOrder) -> Self {
-        Self { zone, order, previous: None, step: 0, repeats: [0; 2] }
+        Self { zone, order, previous: None, step: 0, repeats: [0; 2], midnight: (EPOCH, 0) }
     }
 
     /// `None` if there is no such date. An error if the way that the whole column is read must be wrong.
-    #[inline]
+    #[inline(always)]
     pub fn time(&mut self, written: Written, text: &str) -> Result<Option<Time>, String> {
         let clock = written.clock.unwrap_or(0);
         let nanos = match written.day.map(|day| (day, day.resolve(self.order))) {
             None => Some(self.nearest_day(clock)),
-            Some((_, Some(date))) => match (written.zone, &self.zone) {
-                (Some(Zone::Offset(seconds)), _) => instant(date, clock, seconds),
-                (_, Some(zone)) => self.local(zone, date, clock),
-                (None, None) => instant(date, clock, 0),
-                (Some(Zone::Unclear), None) => {
-                    return Err(format!("the zone in {} could be one of several; give --timezone", Quoted(text)));
+            Some((_, Some(date))) => {
+                if date != self.midnight.0 {
+                    self.midnight = (date, date.duration_since(EPOCH).as_secs());
                 }
-            },
+                match (written.zone, &self.zone) {
+                    (Some(Zone::Offset(seconds)), _) => self.instant(clock, seconds),
+                    (_, Some(zone)) => self.local(zone, clock),
+                    (None, None) => self.instant(clock, 0),
+                    (Some(Zone::Unclear), None) => {
+                        return Err(format!("the zone in {} could be one of several; give --timezone", Quoted(text)));
+                    }
+                }
+            }
             Some((day, None)) if [DateOrder::Dmy, DateOrder::Mdy].iter().any(|&order| day.resolve(order).is_some()) => {
                 let order = format!("{:?}", self.order).to_lowercase();
                 return Err(format!(
@@ -93,14 +100,20 @@ impl Clock {
         }
     }
 
-    fn local(&self, zone: &TimeZone, date: Date, clock: i64) -> Option<i64> {
-        let civil = date.at(0, 0, 0, 0).checked_add(SignedDuration::from_nanos(clock)).ok()?;
+    /// On the last date. `None` outside the years 1678 to 2262.
+    #[inline]
+    fn instant(&self, clock: i64, offset_seconds: i32) -> Option<i64> {
+        (self.midnight.1 - i64::from(offset_seconds)).checked_mul(SECOND)?.checked_add(clock)
+    }
+
+    fn local(&self, zone: &TimeZone, clock: i64) -> Option<i64> {
+        let civil = self.midnight.0.at(0, 0, 0, 0).checked_add(SignedDuration::from_nanos(clock)).ok()?;
         match zone.to_ambiguous_timestamp(civil).offset() {
             AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Gap { before: offset, .. } => {
-                instant(date, clock, offset.seconds())
+                self.instant(clock, offset.seconds())
             }
             AmbiguousOffset::Fold { before, after } => Some(
-                self.in_repeated_hour(instant(date, clock, before.seconds())?, instant(date, clock, after.seconds())?),
+                self.in_repeated_hour(self.instant(clock, before.seconds())?, self.instant(clock, after.seconds())?),
             ),
         }
     }
@@ -120,11 +133,6 @@ impl Clock {
         };
         if has_passed { second } else { first }
     }
-}
-
-/// `None` outside the years 1678 to 2262.
-fn instant(date: Date, clock: i64, offset_seconds: i32) -> Option<i64> {
-    (date.duration_since(EPOCH).as_secs() - i64::from(offset_seconds)).checked_mul(SECOND)?.checked_add(clock)
 }
 
 #[cfg(test)]

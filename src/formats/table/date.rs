@@ -34,6 +34,7 @@ pub enum Day {
 }
 
 impl Day {
+    #[inline]
     pub fn resolve(self, order: DateOrder) -> Option<Date> {
         match (self, order) {
             (Self::Known(date), _) => Some(date),
@@ -74,18 +75,68 @@ pub struct Written {
 
 impl Written {
     /// Of a range such as `10:00 - 10:15`, the start.
-    #[inline]
+    #[inline(always)]
     pub fn read(text: &str) -> Option<Self> {
-        let mut scanner = Scanner::after_iso(text.as_bytes())
-            .unwrap_or_else(|| Scanner { rest: text.as_bytes(), ..Scanner::default() });
-        if !scanner.rest.is_empty() {
-            scanner.scan()?;
-        }
-        let day = if scanner.count == 0 && scanner.month.is_none() { None } else { Some(scanner.day()?) };
-        let Scanner { clock, zone, .. } = scanner;
-        let fits = if day.is_some() { clock.is_none_or(|clock| clock <= DAY) } else { clock.is_some() };
-        fits.then_some(Self { day, clock, zone })
+        let Some(([y, m, d], clock, rest)) = iso(text.as_bytes()) else {
+            return Scanner { rest: text.as_bytes(), ..Scanner::default() }.finish();
+        };
+        let zone = match *rest {
+            [] => None,
+            [b'Z'] => Some(Zone::Offset(0)),
+            [sign @ (b'+' | b'-'), h0, h1, b':', m0, m1] => {
+                Some(offset(sign, two_digits(h0, h1)?.into(), two_digits(m0, m1)?.into())?)
+            }
+            _ => {
+                let numbers = [(y, 4), (m, 2), (d, 2)];
+                return Scanner { rest, numbers, count: 3, clock: Some(clock), ..Scanner::default() }.finish();
+            }
+        };
+        (clock <= DAY).then_some(Self { day: Some(Day::Known(date(y, m, d)?)), clock: Some(clock), zone })
     }
+}
+
+/// Takes `2026-01-31T15:04:05.25` in one step, since most files have that. Gives the date, the clock and the rest.
+#[inline(always)]
+fn iso(text: &[u8]) -> Option<([u16; 3], i64, &[u8])> {
+    let (&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, b'T' | b' ', h0, h1, b':', i0, i1, b':', s0, s1], mut rest) =
+        text.split_first_chunk()?
+    else {
+        return None;
+    };
+    let date = [two_digits(y0, y1)? * 100 + two_digits(y2, y3)?, two_digits(m0, m1)?, two_digits(d0, d1)?];
+    let clock = clock(two_digits(h0, h1)?.into(), two_digits(i0, i1)?.into(), two_digits(s0, s1)?.into())?;
+    Some((date, clock + take_fraction(&mut rest), rest))
+}
+
+#[inline(always)]
+fn two_digits(tens: u8, ones: u8) -> Option<u16> {
+    let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
+    (tens < 10 && ones < 10).then(|| u16::from(tens * 10 + ones))
+}
+
+#[inline(always)]
+fn clock(hours: i64, minutes: i64, seconds: i64) -> Option<i64> {
+    (minutes < 60 && seconds <= 60).then(|| hours * HOUR + (minutes * 60 + seconds) * SECOND)
+}
+
+/// The nanoseconds of the fraction that may follow the seconds.
+#[inline(always)]
+fn take_fraction(rest: &mut &[u8]) -> i64 {
+    const PLACES: [i64; 9] = [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
+    let [b'.' | b',' | b':', b'0'..=b'9', ..] = **rest else { return 0 };
+    let (mut nanos, mut digits) = (0, 0);
+    while let Some(digit @ b'0'..=b'9') = rest.get(1 + digits) {
+        nanos += i64::from(digit - b'0') * PLACES.get(digits).unwrap_or(&0);
+        digits += 1;
+    }
+    *rest = &rest[1 + digits..];
+    nanos
+}
+
+#[inline(always)]
+fn offset(sign: u8, hours: i64, minutes: i64) -> Option<Zone> {
+    let sign = if sign == b'-' { -1 } else { 1 };
+    (hours < 24 && minutes < 60).then(|| Zone::Offset(sign * (hours * 3600 + minutes * 60) as i32))
 }
 
 /// The zone that is the whole of `text`: `UTC`, `CEST`, `+01:00`, `GMT-5`.
@@ -106,26 +157,14 @@ struct Scanner<'a> {
     zone: Option<Zone>,
 }
 
-impl<'a> Scanner<'a> {
-    /// Takes `2026-01-31T15:04:05` in one step, since most files have that.
-    #[inline]
-    fn after_iso(text: &'a [u8]) -> Option<Self> {
-        let ([y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, b'T' | b' ', h0, h1, b':', i0, i1, b':', s0, s1], rest) =
-            text.split_first_chunk()?
-        else {
-            return None;
-        };
-        let two = |tens: &u8, ones: &u8| {
-            (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| u16::from((tens - b'0') * 10 + (ones - b'0')))
-        };
-        let numbers = [(two(y0, y1)? * 100 + two(y2, y3)?, 4), (two(m0, m1)?, 2), (two(d0, d1)?, 2)];
-        let [hours, minutes, seconds] = [two(h0, h1)?, two(i0, i1)?, two(s0, s1)?].map(i64::from);
-        let mut scanner = Self { rest, numbers, count: 3, ..Self::default() };
-        scanner.set_clock(hours, minutes, Some(seconds))?;
-        if scanner.rest == b"Z" {
-            (scanner.rest, scanner.zone) = (&[], Some(Zone::Offset(0)));
-        }
-        Some(scanner)
+impl Scanner<'_> {
+    #[inline(never)]
+    fn finish(mut self) -> Option<Written> {
+        self.scan()?;
+        let day = if self.count == 0 && self.month.is_none() { None } else { Some(self.day()?) };
+        let Self { clock, zone, .. } = self;
+        let fits = if day.is_some() { clock.is_none_or(|clock| clock <= DAY) } else { clock.is_some() };
+        fits.then_some(Written { day, clock, zone })
     }
 
     fn scan(&mut self) -> Option<()> {
@@ -198,31 +237,19 @@ impl<'a> Scanner<'a> {
             (None, 5 | 6) => (first / 10_000, first / 100 % 100, Some(first % 100)),
             _ => return None,
         };
-        self.set_clock(hours, minutes, seconds)
-    }
-
-    /// Reads the fraction that may follow the seconds.
-    #[inline]
-    fn set_clock(&mut self, hours: i64, minutes: i64, seconds: Option<i64>) -> Option<()> {
-        let nanos = match seconds.and_then(|_| self.part(b".,:")) {
-            Some((fraction, digits @ ..=9)) => fraction * 10i64.pow(9 - digits as u32),
-            Some((fraction, digits)) => fraction / 10i64.checked_pow(digits as u32 - 9)?,
-            None => 0,
-        };
-        let seconds = seconds.unwrap_or(0);
-        (minutes < 60 && seconds <= 60)
-            .then(|| self.clock = Some(hours * HOUR + (minutes * 60 + seconds) * SECOND + nanos))
+        let fraction = seconds.map_or(0, |_| take_fraction(&mut self.rest));
+        self.clock = Some(clock(hours, minutes, seconds.unwrap_or(0))? + fraction);
+        Some(())
     }
 
     fn offset(&mut self) -> Option<()> {
-        let sign = if self.rest[0] == b'-' { -1 } else { 1 };
+        let sign = self.rest[0];
         let (hours, minutes) = match self.part(b"+-")? {
             (hours, 1 | 2) => (hours, self.part(b":").map_or(0, |(minutes, _)| minutes)),
             (both, 4) => (both / 100, both % 100),
             _ => return None,
         };
-        (hours < 24 && minutes < 60)
-            .then(|| self.zone = Some(Zone::Offset(sign * (hours * 3600 + minutes * 60) as i32)))
+        offset(sign, hours, minutes).map(|zone| self.zone = Some(zone))
     }
 
     fn word(&mut self) -> Option<()> {
@@ -335,6 +362,19 @@ mod tests {
         ] {
             let zone = read(&format!("2026-01-31T15:04:00{text}")).unwrap().2;
             assert_eq!(zone, Some(Zone::Offset((hours * 3600.0) as i32)), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_short_way_agrees_with_the_scanner() {
+        for start in ["2026-01-31T03:04:05", "2026-02-30 03:04:05", "2026-01-31 24:00:01", "2026-01-31 03:60:05"] {
+            for fraction in ["", ".", ".5", ",123456789", ".1234567890123456789012"] {
+                for end in ["", "Z", "+01:00", "-24:00", "+0x:00", "-0330", " PM EST", "x"] {
+                    let text = format!("{start}{fraction}{end}");
+                    let scanned = Scanner { rest: text.as_bytes(), ..Scanner::default() }.finish();
+                    assert_eq!(Written::read(&text), scanned, "{text}");
+                }
+            }
         }
     }
 

@@ -40,7 +40,7 @@ use super::Error;
 use super::error::listed;
 use super::file::{CHUNK_READINGS, Chunk, Options, Source};
 use crate::network::{Quoted, suggestion};
-use crate::observation::{NameId, Stamp};
+use crate::observation::NameId;
 
 pub struct Table {
     source: Source,
@@ -104,7 +104,7 @@ impl Table {
         let (mut chunk, before) = (Chunk::default(), self.observations);
         let sensors = &self.points.sensors;
         self.seen.resize(sensors.len(), (0, NameId(0)));
-        let stamp = |point: &Point| if self.is_timed { point.time.into() } else { Stamp::default() };
+        let time = |point: &Point| self.is_timed.then_some(point.time);
         let mut open: Option<Point> = None;
         for point in self.waiting.drain(..ready) {
             let (sensor, seen) = (&sensors[point.sensor as usize], &mut self.seen[point.sensor as usize]);
@@ -115,7 +115,7 @@ impl Table {
                 first.time == point.time && (first.line == point.line || joins())
             };
             if !open.as_ref().is_some_and(belongs) {
-                open.replace(point).inspect(|first| chunk.finish(stamp(first), first.line));
+                open.replace(point).inspect(|first| chunk.finish(time(first), first.line));
                 self.observations += 1;
             }
             if seen.0 <= before {
@@ -126,7 +126,7 @@ impl Table {
             chunk.batch.push(seen.1, point.value);
         }
         Ok(open.map(|first| {
-            chunk.finish(stamp(&first), first.line);
+            chunk.finish(time(&first), first.line);
             chunk
         }))
     }

@@ -1,12 +1,13 @@
 //! A table's text as rows of cells.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
-use csv::StringRecord;
+use csv_core::ReadRecordResult;
 use indexmap::IndexSet;
 
 use crate::formats::Error;
 use crate::formats::file::Text;
+use crate::formats::scan::first_of;
 
 /// A row of a million columns fits.
 const MAX_ROW_BYTES: usize = 32 << 20;
@@ -16,14 +17,50 @@ const MAX_JOINED_COLUMNS: usize = 2000;
 #[derive(Clone, Debug, Default)]
 pub struct Row {
     pub line: u64,
-    record: StringRecord,
+    text: String,
+    ends: Vec<usize>,
 }
 
 impl Row {
+    fn of<'a>(line: u64, cells: impl Iterator<Item = &'a str>) -> Self {
+        let mut row = Self { line, ..Self::default() };
+        cells.for_each(|cell| row.push(cell, b'\t'));
+        row
+    }
+
+    fn push(&mut self, cell: &str, delimiter: u8) {
+        if !self.ends.is_empty() {
+            self.text.push(delimiter.into());
+        }
+        self.text.push_str(cell);
+        self.ends.push(self.text.len());
+    }
+
+    #[inline(always)]
+    fn padded_cell(&self, column: usize) -> &str {
+        let Some(&end) = self.ends.get(column) else { return "" };
+        &self.text[self.start(column)..end]
+    }
+
+    #[inline(always)]
+    fn start(&self, column: usize) -> usize {
+        column.checked_sub(1).map_or(0, |before| self.ends[before] + 1)
+    }
+
+    /// True of most rows' times, and quick to see.
+    #[inline(always)]
+    fn starts_with_digit(&self, column: usize) -> bool {
+        column < self.width() && self.text.as_bytes().get(self.start(column)).is_some_and(u8::is_ascii_digit)
+    }
+
+    fn padded_cells(&self) -> impl Iterator<Item = &str> {
+        (0..self.width()).map(|column| self.padded_cell(column))
+    }
+
     /// Without padding, or the quotes that padding hid from the CSV reader. Empty past the end of the row.
     #[inline(always)]
     pub fn cell(&self, column: usize) -> &str {
-        let cell = self.record.get(column).unwrap_or_default();
+        let cell = self.padded_cell(column);
         let is_plain = |byte: &u8| matches!(byte, b'#'..=b'~') && *byte != b'=';
         if cell.as_bytes().first().is_none_or(is_plain) && cell.as_bytes().last().is_none_or(is_plain) {
             return cell;
@@ -33,12 +70,12 @@ impl Row {
 
     #[inline]
     pub fn width(&self) -> usize {
-        self.record.len()
+        self.ends.len()
     }
 
-    /// Its cells run together.
+    /// Its cells, with a byte between each and the next.
     pub fn text(&self) -> &str {
-        self.record.as_slice()
+        &self.text
     }
 
     pub fn cells(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator {
@@ -67,51 +104,106 @@ fn unpadded(cell: &str) -> &str {
 
 /// The rows that are not blank.
 pub struct Rows {
-    csv: csv::Reader<LineEnds>,
+    text: BufReader<LineEnds>,
     delimiter: u8,
+    /// It counts the lines, and reads those that have quotes or straddle two blocks.
+    csv: csv_core::Reader,
+    /// Its output: a row's cells run together, and where each ends.
+    cells: Vec<u8>,
+    ends: Vec<usize>,
 }
 
 impl Rows {
     pub fn new(text: Text, delimiter: u8) -> Self {
         let text = LineEnds { text: text.chain(b"\n"), after_return: false, row_bytes: 0 };
-        let mut builder = csv::ReaderBuilder::new();
-        builder.delimiter(delimiter).has_headers(false).flexible(true).buffer_capacity(64 << 10);
-        Self { csv: builder.from_reader(text), delimiter }
+        let csv = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
+        Self { text: BufReader::with_capacity(64 << 10, text), delimiter, csv, cells: vec![0], ends: vec![0] }
     }
 
+    #[inline]
     pub fn next(&mut self, row: &mut Row) -> Result<bool, Error> {
         loop {
-            let first_line = self.csv.position().line();
-            self.csv.get_mut().row_bytes = 0;
-            let found = self.csv.read_record(&mut row.record);
-            if !found.map_err(|error| Error::Line { line: first_line, cause: error.to_string() })? {
+            if self.split_plain_line(row).is_none() && !self.read_any_row(row)? {
                 return Ok(false);
             }
-            row.line = self.csv.position().line() - 1;
-            if row.line > first_line {
-                self.check_quotes(row)?;
-            }
             if self.delimiter == b' ' {
-                row.record =
-                    row.record.iter().flat_map(|cell| cell.split('\t')).filter(|cell| !cell.is_empty()).collect();
+                let words = row.padded_cells().flat_map(|cell| cell.split('\t')).filter(|cell| !cell.is_empty());
+                *row = Row::of(row.line, words);
             }
-            if row.cells().any(|cell| !cell.is_empty()) {
+            if row.starts_with_digit(0) || row.cells().any(|cell| !cell.is_empty()) {
                 return Ok(true);
             }
         }
     }
 
+    /// Takes the next line if it is all at hand and has no quote. That is several times quicker than parsing it.
+    #[inline(always)]
+    fn split_plain_line(&mut self, row: &mut Row) -> Option<()> {
+        let block = self.text.buffer();
+        let (line, mut end) = (block.strip_prefix(b"\r").unwrap_or(block), 0);
+        row.ends.clear();
+        loop {
+            end += first_of(&line[end..], [self.delimiter, b'\n', b'"']);
+            row.ends.push(end);
+            match line.get(end)? {
+                b'\n' => break,
+                b'"' => return None,
+                _ => end += 1,
+            }
+        }
+        row.text.clear();
+        row.text.push_str(str::from_utf8(&line[..end]).ok()?);
+        row.line = self.csv.line();
+        self.csv.set_line(row.line + 1);
+        self.text.consume(block.len() - line.len() + end + 1);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn read_any_row(&mut self, row: &mut Row) -> Result<bool, Error> {
+        let first_line = self.csv.line();
+        let fault = |cause: &dyn ToString| Error::Line { line: first_line, cause: cause.to_string() };
+        let (mut length, mut width) = (0, 0);
+        self.text.get_mut().row_bytes = 0;
+        loop {
+            let block = self.text.fill_buf().map_err(|error| fault(&error))?;
+            let (outcome, used, bytes, cells) =
+                self.csv.read_record(block, &mut self.cells[length..], &mut self.ends[width..]);
+            self.text.consume(used);
+            (length, width) = (length + bytes, width + cells);
+            match outcome {
+                ReadRecordResult::InputEmpty => {}
+                ReadRecordResult::OutputFull => self.cells.resize(2 * length, 0),
+                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * width, 0),
+                ReadRecordResult::Record => break,
+                ReadRecordResult::End => return Ok(false),
+            }
+        }
+        // The text is UTF-8 and was cut only at ASCII bytes, so each cell is UTF-8 too.
+        let (cells, mut start) = (str::from_utf8(&self.cells[..length]).map_err(|error| fault(&error))?, 0);
+        row.text.clear();
+        row.ends.clear();
+        for &end in &self.ends[..width] {
+            row.push(&cells[std::mem::replace(&mut start, end)..end], self.delimiter);
+        }
+        row.line = self.csv.line() - 1;
+        if row.line > first_line {
+            self.check_quotes(row)?;
+        }
+        Ok(true)
+    }
+
     /// A cell may hold line breaks, but one that holds rows has swallowed them.
     fn check_quotes(&self, row: &mut Row) -> Result<(), Error> {
-        let breaks = row.record.as_slice().matches('\n').count() as u64;
+        let breaks = row.text.matches('\n').count() as u64;
         // Only a quote that is still open takes in the line end that was put after the text.
-        let is_open = self.csv.get_ref().text.get_ref().1.is_empty() && row.record.as_slice().ends_with('\n');
+        let is_open = self.text.get_ref().text.get_ref().1.is_empty() && row.text.ends_with('\n');
         row.line = (row.line + u64::from(is_open)).saturating_sub(breaks);
         let is_row = |line: &&str| {
             line.matches(self.delimiter as char).count() + 1 >= row.width().max(2)
                 && line.contains(|c: char| c.is_ascii_digit())
         };
-        if is_open || row.record.iter().any(|cell| cell.lines().skip(1).filter(is_row).nth(1).is_some()) {
+        if is_open || row.padded_cells().any(|cell| cell.lines().skip(1).filter(is_row).nth(1).is_some()) {
             return Err(Error::Line { line: row.line, cause: "a quote opens here and is not closed".into() });
         }
         Ok(())
@@ -166,6 +258,7 @@ impl Body {
         Self { rows, header, first_line, anchor, places: Vec::new() }
     }
 
+    #[inline]
     pub fn next(&mut self, row: &mut Row) -> Result<bool, Error> {
         while self.rows.next(row)? {
             if row.line < self.first_line {
@@ -176,7 +269,7 @@ impl Body {
                 continue;
             }
             if !self.places.is_empty() && !row.is_comment() {
-                row.record = self.places.iter().map(|place| place.map_or("", |place| row.cell(place))).collect();
+                *row = Row::of(row.line, self.places.iter().map(|place| place.map_or("", |place| row.cell(place))));
             }
             return Ok(true);
         }
@@ -185,7 +278,8 @@ impl Body {
 
     fn is_header(&self, row: &Row) -> bool {
         let name = &self.header[self.anchor];
-        !name.is_empty()
+        !row.starts_with_digit(self.anchor)
+            && !name.is_empty()
             && !row.cell(self.anchor).starts_with(|c: char| c.is_ascii_digit())
             && row.cells().any(|cell| cell == name)
     }

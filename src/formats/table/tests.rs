@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use super::rows::{Row, Rows};
 use crate::formats::file::tests::{read, read_files, refusal};
 use crate::formats::file::{DateOrder, DecimalMark, Declared, Options};
 
@@ -18,6 +19,26 @@ fn with(options: Options, text: &str) -> Result<Vec<String>, String> {
 fn nodes(text: &str) -> Vec<String> {
     let batch = &read(&text.replace('~', "\n")).chunks[0].batch;
     batch.readings().iter().map(|reading| batch.describe(reading.name).node).collect()
+}
+
+/// The first row of each block goes through the CSV parser, and so do those with quotes. The rest are only split.
+#[test]
+fn plain_and_quoted_rows_read_alike_across_blocks() {
+    for line_end in ["\n", "\r\n", "\r"] {
+        let row = |i: u64| match i % 7 {
+            0 => format!("\"{i}\",\"é,\"\"\",{i}{line_end}"),
+            1 => format!("{i},é,{i}{line_end}{line_end}"),
+            _ => format!("{i},é,{i}{line_end}"),
+        };
+        let text: String = (0..20_000).map(row).collect();
+        let (mut rows, mut row) = (Rows::new(Box::new(std::io::Cursor::new(text)), b','), Row::default());
+        for i in 0..20_000u64 {
+            assert!(rows.next(&mut row).unwrap());
+            let (number, word) = (i.to_string(), if i % 7 == 0 { "é,\"" } else { "é" });
+            assert_eq!((row.line, row.cells().collect()), (1 + i + (i + 5) / 7, vec![&*number, word, &*number]));
+        }
+        assert!(!rows.next(&mut row).unwrap());
+    }
 }
 
 #[test]

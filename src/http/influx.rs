@@ -45,7 +45,7 @@ struct Statement {
     responses((status = 204, description = "On disk")),
 )]
 pub async fn v1(State(app): State<Arc<App>>, caller: Extension<Caller>, parts: Parts, body: Bytes) -> Response {
-    write(&app, &caller, parts, body).await
+    write(&app, &caller, &parts, body).await
 }
 
 /// Influx line protocol, as InfluxDB 2 takes it.
@@ -59,10 +59,10 @@ pub async fn v1(State(app): State<Arc<App>>, caller: Extension<Caller>, parts: P
     responses((status = 204, description = "On disk")),
 )]
 pub async fn v2(State(app): State<Arc<App>>, caller: Extension<Caller>, parts: Parts, body: Bytes) -> Response {
-    write(&app, &caller, parts, body).await
+    write(&app, &caller, &parts, body).await
 }
 
-pub async fn write(app: &App, caller: &Caller, parts: Parts, body: Bytes) -> Response {
+pub async fn write(app: &App, caller: &Caller, parts: &Parts, body: Bytes) -> Response {
     let ack = match take(app, caller, parts, body).await {
         Ok(ack) if ack.error.is_none() => return StatusCode::NO_CONTENT.into_response(),
         Ok(partial) => partial,
@@ -75,7 +75,7 @@ pub async fn write(app: &App, caller: &Caller, parts: Parts, body: Bytes) -> Res
     (StatusCode::BAD_REQUEST, Json(body)).into_response()
 }
 
-async fn take(app: &App, caller: &Caller, parts: Parts, body: Bytes) -> Result<Ack> {
+async fn take(app: &App, caller: &Caller, parts: &Parts, body: Bytes) -> Result<Ack> {
     let params: Params = serde_urlencoded::from_str(parts.uri.query().unwrap_or_default()).map_err(Error::invalid)?;
     let database = params.db.ok_or_else(|| Error::invalid("name the network with ?db= or ?bucket="))?;
     // A v2 client writes to a v1 database as "database/retention policy".

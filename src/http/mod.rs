@@ -22,12 +22,13 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::DefaultBodyLimit;
+use axum::extract::{DefaultBodyLimit, Query as Params};
 use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
-use serde::de::IntoDeserializer;
+use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
@@ -39,7 +40,7 @@ pub use listener::{listen, load_tls, tls_provider};
 use self::body::Bodies;
 use self::connection::Seat;
 use self::doors::Doors;
-use self::error::Result;
+use self::error::{Error, Result};
 use crate::config::{Config, Limits};
 use crate::service::Service;
 
@@ -106,13 +107,16 @@ impl Site {
     }
 
     async fn answer(&self, request: Request<Incoming>, seat: &Seat) -> Response {
-        let response = self.dispatch(request, seat).await.unwrap_or_else(IntoResponse::into_response);
+        let mut response = self.dispatch(request, seat).await.unwrap_or_else(IntoResponse::into_response);
         match response.status() {
             StatusCode::BAD_REQUEST => self.app.service.metrics().refused("invalid"),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => self.app.service.metrics().refused("unauthorized"),
             StatusCode::PAYLOAD_TOO_LARGE => self.app.service.metrics().refused("too_large"),
             StatusCode::SERVICE_UNAVAILABLE => self.app.service.metrics().refused("unavailable"),
             _ => {}
+        }
+        if response.status() != StatusCode::NO_CONTENT {
+            response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         }
         response
     }
@@ -131,8 +135,15 @@ impl Site {
         };
         let body = self.app.bodies.read(&parts.headers, body).await?;
         // Senders of one reading a request come this way, and the router would cost them as much as the reading.
-        if parts.method == Method::POST && matches!(parts.uri.path(), "/write" | "/api/v2/write") {
-            return Ok(influx::write(&self.app, &caller, parts, body).await);
+        if parts.method == Method::POST {
+            match parts.uri.path() {
+                "/write" | "/api/v2/write" => return Ok(influx::write(&self.app, &caller, &parts, body).await),
+                "/api/v1/write" => return remote_write::write(&self.app, &caller, &parts, body).await,
+                path if let Some(network) = observations::plain_network(path) => {
+                    return observations::write(&self.app, &caller, network, &parts, body).await;
+                }
+                _ => {}
+            }
         }
         parts.extensions.insert(caller);
         parts.extensions.insert(seat.clone());
@@ -144,9 +155,7 @@ impl Site {
 
     async fn route(&self, request: Request<Body>) -> Response {
         let Ok(response) = Box::pin(self.routes.clone().oneshot(request)).await;
-        let mut response = error::as_json(response).await;
-        response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-        response
+        error::as_json(response).await
     }
 }
 
@@ -157,10 +166,14 @@ fn json(text: String) -> Response {
 
 /// Whether a header such as `Content-Type` names a format, under any of the spellings in use.
 fn names(headers: &HeaderMap, header: axum::http::HeaderName, format: &str) -> bool {
-    headers
-        .get(header)
-        .and_then(|value| value.to_str().ok())
-        .is_some_and(|value| value.to_ascii_lowercase().contains(format))
+    let is_format = |word: &[u8]| word.eq_ignore_ascii_case(format.as_bytes());
+    headers.get(header).is_some_and(|value| value.as_bytes().windows(format.len()).any(is_format))
+}
+
+/// A request's query, for the doors that bypass the router and its extractors.
+fn parameters<T: DeserializeOwned>(parts: &Parts) -> Result<T> {
+    let Params(parameters) = Params::try_from_uri(&parts.uri).map_err(|refusal| Error::invalid(refusal.body_text()))?;
+    Ok(parameters)
 }
 
 /// Reads `?state=` as if it were left out.

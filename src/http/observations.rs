@@ -1,18 +1,19 @@
 //! Observations in onset's own formats, and the way in that all formats share.
 
 use axum::Json;
-use axum::extract::Query as Params;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::doors::Caller;
 use super::error::{Error, Result};
 use super::networks::Target;
 use super::openapi::{NetworkName, Observations, Protobuf};
-use super::{App, names};
+use super::{App, names, parameters};
 use crate::config::Scope;
 use crate::formats::{json, proto, protobuf};
 use crate::observation::Batch;
@@ -20,7 +21,7 @@ use crate::service::{Ack, Intake};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Options {
+struct Options {
     /// A warm start: the sensors learn, and nothing is raised.
     #[serde(default)]
     history: bool,
@@ -41,18 +42,30 @@ pub struct Options {
             description = "Nothing could be read, or else this is an `Ack` too, and the good readings were kept"),
     ),
 )]
-pub async fn post(target: Target, options: Params<Options>, headers: HeaderMap, body: Bytes) -> Result<Response> {
-    target.require(Scope::Ingest)?;
-    let binary = names(&headers, CONTENT_TYPE, "protobuf");
+pub async fn post(target: Target, parts: Parts, body: Bytes) -> Result<Response> {
+    write(&target.app, &target.caller, &target.name, &parts, body).await
+}
+
+/// The network, if this is the path of its observations and has nothing to decode.
+pub fn plain_network(path: &str) -> Option<&str> {
+    let name = path.strip_prefix("/v1/networks/")?.strip_suffix("/observations")?;
+    (!name.is_empty() && !name.contains(['/', '%'])).then_some(name)
+}
+
+pub async fn write(app: &App, caller: &Caller, network: &str, parts: &Parts, body: Bytes) -> Result<Response> {
+    let (Options { history }, headers) = (parameters(parts)?, &parts.headers);
+    caller.require_on(Scope::Ingest, network)?;
+    let binary = names(headers, CONTENT_TYPE, "protobuf");
     let parse = if binary { protobuf::parse } else { json::parse };
-    let batch = target.app.bodies.parse(&headers, body, move |body| Ok(parse(body)?)).await?;
-    let ack = ingest(&target.app, &target.name, batch, Intake { history: options.history, detailed: true }).await?;
+    let batch = app.bodies.parse(headers, body, move |body| Ok(parse(body)?)).await?;
+    let ack = ingest(app, network, batch, Intake { history, detailed: true }).await?;
     let status = if ack.error.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
-    if names(&headers, ACCEPT, "protobuf") || binary && !names(&headers, ACCEPT, "json") {
+    if names(headers, ACCEPT, "protobuf") || binary && !names(headers, ACCEPT, "json") {
         let body = as_protobuf(ack);
-        return Ok((status, [(CONTENT_TYPE, "application/x-protobuf")], body).into_response());
+        return Ok((status, [(CONTENT_TYPE, HeaderValue::from_static("application/x-protobuf"))], body).into_response());
     }
-    Ok((status, Json(ack)).into_response())
+    // `Json` writes through a `BytesMut`, which is slower.
+    Ok((status, super::json(serde_json::to_string(&ack).expect("acks are plain data"))).into_response())
 }
 
 pub async fn ingest(app: &App, network: &str, batch: Batch, intake: Intake) -> Result<Ack> {

@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use axum::Extension;
-use axum::extract::{Query as Params, State};
+use axum::extract::State;
+use axum::http::StatusCode;
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::App;
 use super::doors::Caller;
 use super::error::{Error, Result};
 use super::observations::{ingest, terse};
 use super::openapi::Protobuf;
+use super::{App, parameters};
 use crate::config::Scope;
 use crate::formats::remote_write::{self, Version};
 use crate::service::Intake;
@@ -26,7 +27,7 @@ const MAX_RATIO: usize = 22;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Destination {
+struct Destination {
     /// `prometheus` by default.
     #[serde(default, deserialize_with = "super::unless_empty")]
     network: Option<String>,
@@ -41,14 +42,18 @@ pub struct Destination {
 )]
 pub async fn post(
     State(app): State<Arc<App>>,
-    Extension(caller): Extension<Caller>,
-    Params(destination): Params<Destination>,
-    headers: HeaderMap,
+    caller: Extension<Caller>,
+    parts: Parts,
     body: Bytes,
 ) -> Result<Response> {
+    write(&app, &caller, &parts, body).await
+}
+
+pub async fn write(app: &App, caller: &Caller, parts: &Parts, body: Bytes) -> Result<Response> {
+    let destination: Destination = parameters(parts)?;
     let network = destination.network.as_deref().unwrap_or(DEFAULT_NETWORK);
     caller.require_on(Scope::Ingest, network)?;
-    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or("?"));
+    let text = |name| parts.headers.get(name).map(|value| value.to_str().unwrap_or("?"));
     let snappy = text(CONTENT_ENCODING).is_none_or(|encoding| encoding.eq_ignore_ascii_case("snappy"));
     let version =
         Version::from_content_type(text(CONTENT_TYPE).unwrap_or_default()).filter(|_| snappy).ok_or_else(|| {
@@ -58,7 +63,7 @@ pub async fn post(
     let (bytes, limit) = (body.len() * MAX_RATIO, app.bodies.limit());
     let write = app.bodies.compute(bytes, move || Ok(remote_write::parse(&body, version, limit)?)).await?;
     let readings = write.batch.readings().len() as u64;
-    let ack = ingest(&app, network, write.batch, Intake::default()).await?;
+    let ack = ingest(app, network, write.batch, Intake::default()).await?;
     // An ack lists only its first rejections, so count what was taken instead.
     let lost = if ack.error.is_some() { readings.saturating_sub(ack.accepted + ack.missing + ack.stale) } else { 0 };
     let written = [

@@ -3,7 +3,9 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use super::input::{Console, FileFlags, Outcomes};
+use super::console::Console;
+use super::input::FileFlags;
+use super::outcomes::Outcomes;
 use crate::formats::json;
 
 #[derive(clap::Args)]

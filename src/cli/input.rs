@@ -1,24 +1,15 @@
-//! What the commands that read files share: their flags, the progress bar and notes.
+//! How the commands read files and networks, and the flags for that.
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
-use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use jiff::tz::TimeZone;
 
-use super::text::counted;
-use crate::formats::file::{self, Chunk, DateOrder, DecimalMark, Declared, FileError, Files, Listener, Options};
+use crate::formats::file::{self, Chunk, DateOrder, DecimalMark, Declared, FileError, Files, Options};
 use crate::irf::Inference;
-use crate::network::{Definition, Printable};
-use crate::observation::Rejection;
-
-/// A bar that is gone before it can be read is only a flicker.
-const BAR_AFTER: Duration = Duration::from_millis(500);
+use crate::network::Definition;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What a file leaves open")]
@@ -84,120 +75,6 @@ pub fn read_network(path: &Path) -> anyhow::Result<Definition> {
 fn time_zone(name: &str) -> Result<TimeZone, String> {
     let parser = jiff::fmt::temporal::DateTimeParser::new();
     parser.parse_time_zone(name).map_err(|_| "must be a name such as Europe/Paris, or an offset such as +01:00".into())
-}
-
-/// Standard error.
-pub struct Console {
-    /// It draws nothing unless standard error is a terminal.
-    bar: ProgressBar,
-    shows_bar: bool,
-    started: Instant,
-}
-
-impl Console {
-    pub fn new(shows_bar: bool) -> Arc<Self> {
-        let style =
-            ProgressStyle::with_template("{wide_bar} {percent:>3}%  {eta} left").expect("the template is valid");
-        let bar = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden()).with_style(style);
-        Arc::new(Self { bar, shows_bar, started: Instant::now() })
-    }
-
-    pub fn open(self: &Arc<Self>, paths: &[PathBuf], options: Options) -> anyhow::Result<Files> {
-        Ok(Files::open(paths, options, self.clone())?)
-    }
-
-    /// Runs `print` with the bar out of its way.
-    pub fn aside<T>(&self, print: impl FnOnce() -> T) -> T {
-        self.bar.suspend(print)
-    }
-
-    pub fn finish(&self) {
-        self.bar.finish_and_clear();
-    }
-}
-
-impl Listener for Console {
-    fn note(&self, note: &str) {
-        // Nobody may be listening, and the work goes on.
-        _ = self.aside(|| writeln!(io::stderr(), "note: {}", Printable(note)));
-    }
-
-    fn expect(&self, bytes: u64) {
-        self.bar.inc_length(bytes);
-    }
-
-    fn advance(&self, bytes: u64) {
-        if self.shows_bar && self.bar.is_hidden() && self.started.elapsed() > BAR_AFTER {
-            self.bar.set_draw_target(ProgressDrawTarget::stderr());
-        }
-        self.bar.inc(bytes);
-    }
-}
-
-/// What became of the readings.
-pub struct Outcomes {
-    pub accepted: u64,
-    pub missing: u64,
-    pub stale: u64,
-    pub rejected: u64,
-    console: Arc<Console>,
-    files: Vec<String>,
-    /// How many times each sensor's rejections were shown, so that one fault does not hide the rest.
-    shown: BTreeMap<Option<String>, usize>,
-}
-
-impl Outcomes {
-    pub fn new(paths: &[PathBuf], console: &Arc<Console>) -> Self {
-        let files = paths.iter().map(|path| file::name_of(path)).collect();
-        Self { accepted: 0, missing: 0, stale: 0, rejected: 0, console: console.clone(), files, shown: BTreeMap::new() }
-    }
-
-    pub fn reject(&mut self, chunk: &Chunk, rejections: &[Rejection]) {
-        const SHOWN_SENSORS: usize = 10;
-        const SHOWN_EACH: usize = 3;
-        self.rejected += rejections.len() as u64;
-        for rejection in rejections {
-            if self.shown.len() == SHOWN_SENSORS && !self.shown.contains_key(&rejection.sensor) {
-                continue;
-            }
-            let shown = self.shown.entry(rejection.sensor.clone()).or_default();
-            *shown += 1;
-            if let Some(place) = chunk.places.get(rejection.observation).filter(|_| *shown <= SHOWN_EACH) {
-                let sensor = rejection.sensor.as_ref().filter(|&sensor| !rejection.reason.contains(sensor));
-                let sensor = sensor.map_or_else(String::new, |sensor| format!("{sensor}: "));
-                let (file, line) = (&self.files[place.file], place.line);
-                self.console.note(&format!("{file}: line {line}: rejected: {sensor}{}", rejection.reason));
-            }
-        }
-    }
-
-    /// `1,200 readings (3 missing, 1 rejected)`
-    pub fn summary(&self) -> String {
-        let others = [(self.missing, "missing"), (self.stale, "stale"), (self.rejected, "rejected")];
-        let others: Vec<String> = others
-            .iter()
-            .filter(|other| other.0 > 0)
-            .map(|&(count, word)| format!("{} {word}", indicatif::HumanCount(count)))
-            .collect();
-        let others = if others.is_empty() { String::new() } else { format!(" (and {})", others.join(", ")) };
-        counted(self.accepted, "reading") + &others
-    }
-
-    /// Ends the bar, and reports what was left out. It is an error if that is everything.
-    pub fn finish(&self) -> anyhow::Result<()> {
-        self.console.finish();
-        if self.stale > 0 {
-            let stale = counted(self.stale, "stale reading");
-            self.console.note(&format!("left out {stale}: each was a repeat, or older than its sensor's newest"));
-        }
-        if self.accepted + self.stale == 0 && (self.rejected > 0 || self.missing == 0) {
-            anyhow::bail!("{}: there is no reading that can be used", Printable(&self.files.join(", ")));
-        }
-        if self.rejected > 1 {
-            self.console.note(&format!("{} were rejected in all", indicatif::HumanCount(self.rejected)));
-        }
-        Ok(())
-    }
 }
 
 /// Reads on a thread of its own, up to this many chunks ahead of their use.

@@ -2,12 +2,14 @@
 
 mod backup;
 mod check;
+mod console;
 mod convert;
 mod demo;
 mod detect;
 mod health;
 mod input;
 mod nats;
+mod outcomes;
 mod plan;
 mod process;
 mod report;

@@ -9,7 +9,8 @@ use anyhow::anyhow;
 use indexmap::IndexMap;
 use indicatif::HumanCount;
 
-use super::input::{Console, Overrides, read_network};
+use super::console::Console;
+use super::input::{Overrides, read_network};
 use super::simulate::Shift;
 use super::text::{counted, span};
 use crate::formats::file::Listener;

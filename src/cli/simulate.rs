@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use serde::Serialize;
 
-use super::input::{Console, read_network};
+use super::console::Console;
+use super::input::read_network;
 use crate::formats::file::Listener;
 use crate::formats::json;
 use crate::irf::NodeId;

@@ -10,7 +10,9 @@ use anyhow::anyhow;
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
-use super::input::{Console, FileFlags, Outcomes, Overrides, read_ahead, read_network};
+use super::console::Console;
+use super::input::{FileFlags, Overrides, read_ahead, read_network};
+use super::outcomes::Outcomes;
 use super::report::Report;
 use super::text::{AlarmText, counted, moment};
 use crate::detector::view::Page;

@@ -11,7 +11,7 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 
-use crate::cli::input::Console;
+use crate::cli::console::Console;
 use crate::cli::text::span;
 use crate::detector::Alarm;
 use crate::formats::file::Listener;

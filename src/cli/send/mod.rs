@@ -10,7 +10,9 @@ use anyhow::{anyhow, ensure};
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
-use super::input::{Console, FileFlags, Outcomes, read_ahead};
+use super::console::Console;
+use super::input::{FileFlags, read_ahead};
+use super::outcomes::Outcomes;
 use super::text::{AlarmText, counted};
 use crate::detector::Alarm;
 use crate::formats::file::{Chunk, Options};

@@ -75,6 +75,9 @@ pub struct Ack {
     pub stale: u64,
     /// The first thousand.
     pub rejected: Vec<Rejection>,
+    /// How many more were rejected, if any were.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unlisted: u64,
     /// The probability that each touched node has changed.
     #[schema(value_type = std::collections::BTreeMap<String, f64>)]
     pub nodes: Touched,
@@ -83,6 +86,10 @@ pub struct Ack {
     /// Set if anything was refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// Sorted by what the caller should do about it.
@@ -145,6 +152,7 @@ impl Ack {
             };
             format!("observation {observation}{sensor}: {reason}{others}")
         });
+        self.unlisted = (count - listed.len()) as u64;
         self.rejected = listed;
     }
 }

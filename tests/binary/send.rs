@@ -72,6 +72,15 @@ fn a_token_is_sent_and_undeclared_columns_are_not() {
 }
 
 #[test]
+fn rejections_are_counted_beyond_those_that_an_ack_lists() {
+    let server = Setup::new().start();
+    plant::define(&server, "plant");
+    let lines = r#"{"readings": {"vibration": 1, "other": 2}}"#.repeat(2500);
+    let sent = Folder::with(&[("a.json", &lines)]).run(&format!("send a.json --to {} --name plant", server.url));
+    assert!(sent.out.contains("Sent 2,500 readings (and 2,500 rejected)"), "{}", sent.out);
+}
+
+#[test]
 fn a_pipe_is_sent_while_it_is_open() {
     let (server, folder) = (Setup::new().start(), Folder::with(&[]));
     for (network, first, second) in [

@@ -34,6 +34,8 @@ pub struct Ack {
     pub missing: u64,
     pub stale: u64,
     pub rejected: Vec<Rejection>,
+    #[serde(default)]
+    pub unlisted: u64,
     pub alarms: Vec<Alarm>,
 }
 

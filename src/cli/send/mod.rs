@@ -117,6 +117,7 @@ impl Sender {
         self.outcomes.accepted += ack.accepted;
         self.outcomes.missing += ack.missing;
         self.outcomes.stale += ack.stale;
+        self.outcomes.rejected += ack.unlisted;
         self.outcomes.reject(chunk, &ack.rejected);
         ack.alarms.iter().for_each(|alarm| self.show(alarm));
         Ok(())

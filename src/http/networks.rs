@@ -207,6 +207,9 @@ pub async fn unmute(target: Target, headers: HeaderMap, body: Bytes) -> Result<S
 }
 
 fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    if body.trim_ascii().is_empty() {
+        return Err(Error::invalid("the body is empty, must be a JSON object"));
+    }
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body)).map_err(Error::invalid)
 }
 
@@ -283,6 +286,7 @@ pub async fn history(target: Target, Params(pairs): Params<Pairs>) -> Result<Res
 /// Names can hold commas, so a list repeats its parameter.
 type Pairs = Vec<(String, String)>;
 
+/// Nothing has an empty name, so `?node=` is as if it were left out.
 fn values(pairs: &Pairs, key: &str) -> Vec<String> {
-    pairs.iter().filter(|(name, _)| name == key).map(|(_, value)| value.clone()).collect()
+    pairs.iter().filter(|(name, value)| name == key && !value.is_empty()).map(|(_, value)| value.clone()).collect()
 }

@@ -240,3 +240,16 @@ fn protobuf_is_answered_in_protobuf() {
     assert_eq!((ack.alarms[0].node(), ack.alarms[0].raised_at), ("pump", 2.0));
     assert_eq!(event.alarm.as_ref(), ack.alarms.first());
 }
+
+#[test]
+fn blank_names_are_left_out_and_a_blank_body_is_explained() {
+    let server = Setup::new().start();
+    // An escaped name goes through the router, and a plain one past it.
+    for network in ["lab", "l%61b"] {
+        assert_eq!(server.observe(network, r#"{"readings": {"pump/flow": 1}}"#)["accepted"], 1);
+    }
+    assert_eq!(server.get("/v1/networks/lab/history?sensor=&node=")["sensors"][0]["sensor"], "pump/flow");
+    assert_eq!(server.get("/v1/networks/lab/neighbourhood?node=")["nodes"][0]["name"], "pump");
+    let (status, answer) = server.post("/v1/networks/lab/unmute", "");
+    assert_eq!((status, &answer["error"]), (400, &json!("the body is empty, must be a JSON object")));
+}

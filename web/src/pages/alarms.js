@@ -3,7 +3,7 @@
 import { closeButton, muteButton, readOnlyNote } from "../actions.js";
 import { get, optional } from "../api.js";
 import { heading } from "../frame.js";
-import { alarmLink, link, linksIn, networkLink } from "../routes.js";
+import { alarmLink, link, linksIn } from "../routes.js";
 import {
   alarmCharts,
   alarmFacts,
@@ -17,7 +17,16 @@ import {
 import { h } from "../shared/dom.js";
 import { moment } from "../shared/format.js";
 import { badge, card, labelCard, named } from "../shared/parts.js";
-import { NEARBY_NODES, areaGraph, getExcerpt, getHistory, getNeighbourhood, getSummary, tabs } from "./common.js";
+import {
+  NEARBY_NODES,
+  areaGraph,
+  getExcerpt,
+  getHistory,
+  getNeighbourhood,
+  getSummary,
+  tabs,
+  trail,
+} from "./common.js";
 
 /** @import { Context, Page } from "../main.js" */
 /** @import { Alarm, AlarmPage } from "../shared/types.js" */
@@ -46,11 +55,7 @@ export async function alarmPage(context, id) {
 
   const body = [
     heading(
-      [
-        ["Overview", link([])],
-        [network, networkLink(network)],
-        [id, alarmLink(id)],
-      ],
+      [...trail(network), [id, alarmLink(id)]],
       [
         named(headline(alarm)),
         stateBadge(alarm),
@@ -112,12 +117,7 @@ export async function alarmsPage({ query }) {
     /** @type {[string, string, boolean]} */ ([text, link(["alarms"], { network, state: value }), state === value]);
   const body = [
     heading(
-      network
-        ? [
-            ["Overview", link([])],
-            [network, networkLink(network)],
-          ]
-        : [],
+      network ? trail(network) : [],
       network ? `Alarms of ${network}` : "Alarms",
       tabs("State", [choice("All", ""), choice("Open", "open"), choice("Ended", "ended")]),
     ),

@@ -2,7 +2,7 @@
 
 import { get, optional } from "../api.js";
 import { graph } from "../graph.js";
-import { alarmLink, link, linksIn } from "../routes.js";
+import { alarmLink, link, linksIn, networkLink } from "../routes.js";
 import { alarmCharts, headline, movements } from "../shared/alarm.js";
 import { h } from "../shared/dom.js";
 import { ago, count, isDate, moment } from "../shared/format.js";
@@ -87,6 +87,16 @@ export const allOpenLink = (total, network) =>
  */
 export const areaGraph = (network, { nodes, sensors }, open, { marked = [], tallest = 300 } = {}) =>
   graph({ nodes: standings(nodes, open), sensors, links: linksIn(network), marked, tallest });
+
+/**
+ * The pages above any that is within a network.
+ * @param {string} network
+ * @returns {[string, string][]}
+ */
+export const trail = (network) => [
+  ["Overview", link([])],
+  [network, networkLink(network)],
+];
 
 /**
  * Links that act as a switch.

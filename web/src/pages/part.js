@@ -3,7 +3,7 @@
 import { muteButton } from "../actions.js";
 import { Failure, get } from "../api.js";
 import { heading } from "../frame.js";
-import { link, linksIn, networkLink } from "../routes.js";
+import { link, linksIn } from "../routes.js";
 import { alarmMarks } from "../shared/alarm.js";
 import { h } from "../shared/dom.js";
 import { count, moment, percent } from "../shared/format.js";
@@ -21,6 +21,7 @@ import {
   getSummary,
   lately,
   tabs,
+  trail,
 } from "./common.js";
 import { latest, normalRange } from "./tables.js";
 
@@ -145,15 +146,6 @@ export async function sensorPage(context, network, name) {
   ];
   return { title: name, body };
 }
-
-/**
- * @param {string} network
- * @returns {[string, string][]}
- */
-const trail = (network) => [
-  ["Overview", link([])],
-  [network, networkLink(network)],
-];
 
 /**
  * @param {Context} context

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use axum::Extension;
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use axum::http::request::Parts;
+use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use serde::Deserialize;
@@ -22,8 +22,9 @@ use crate::formats::remote_write::{self, Version};
 use crate::service::Intake;
 
 const DEFAULT_NETWORK: &str = "prometheus";
-/// Snappy shrinks nothing further than this.
-const MAX_RATIO: usize = 22;
+const SAMPLES_WRITTEN: HeaderName = HeaderName::from_static("x-prometheus-remote-write-samples-written");
+const HISTOGRAMS_WRITTEN: HeaderName = HeaderName::from_static("x-prometheus-remote-write-histograms-written");
+const EXEMPLARS_WRITTEN: HeaderName = HeaderName::from_static("x-prometheus-remote-write-exemplars-written");
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -60,16 +61,16 @@ pub async fn write(app: &App, caller: &Caller, parts: &Parts, body: Bytes) -> Re
             let rule = "remote write must be application/x-protobuf, version 1.0 or 2.0, encoded with snappy";
             Error::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, rule)
         })?;
-    let (bytes, limit) = (body.len() * MAX_RATIO, app.bodies.limit());
+    let (bytes, limit) = (remote_write::decompressed_bytes(&body)?.max(body.len()), app.bodies.limit());
     let write = app.bodies.compute(bytes, move || Ok(remote_write::parse(&body, version, limit)?)).await?;
     let readings = write.batch.readings().len() as u64;
     let ack = ingest(app, network, write.batch, Intake::default()).await?;
     // An ack lists only its first rejections, so count what was taken instead.
     let lost = if ack.error.is_some() { readings.saturating_sub(ack.accepted + ack.missing + ack.stale) } else { 0 };
     let written = [
-        ("x-prometheus-remote-write-samples-written", write.samples as u64 - lost),
-        ("x-prometheus-remote-write-histograms-written", 0),
-        ("x-prometheus-remote-write-exemplars-written", 0),
+        (SAMPLES_WRITTEN, HeaderValue::from(write.samples as u64 - lost)),
+        (HISTOGRAMS_WRITTEN, HeaderValue::from_static("0")),
+        (EXEMPLARS_WRITTEN, HeaderValue::from_static("0")),
     ];
     Ok((written, terse(ack)).into_response())
 }

@@ -45,9 +45,17 @@ pub fn parse(body: &[u8], version: Version, max_bytes: usize) -> Result<Write, E
     Reader::read_request(&decompress(body, max_bytes)?, version)
 }
 
+/// As the body's first bytes claim. Decompressing holds it to that.
+pub fn decompressed_bytes(body: &[u8]) -> Result<usize, Error> {
+    snap::raw::decompress_len(body).map_err(not_snappy)
+}
+
+fn not_snappy(error: snap::Error) -> Error {
+    Error::Malformed(format!("the body must be in snappy's block format ({error})"))
+}
+
 fn decompress(body: &[u8], max_bytes: usize) -> Result<Vec<u8>, Error> {
-    let not_snappy = |error| Error::Malformed(format!("the body must be in snappy's block format ({error})"));
-    match snap::raw::decompress_len(body).map_err(not_snappy)? {
+    match decompressed_bytes(body)? {
         bytes if bytes > max_bytes => {
             Err(Error::TooLarge(format!("the body holds {bytes} bytes when decompressed; the limit is {max_bytes}")))
         }

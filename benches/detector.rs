@@ -4,6 +4,7 @@
 mod support;
 
 use std::hint::black_box;
+use std::time::Instant;
 
 use onset::detector::{Detector, Limits};
 use onset::network::Definition;
@@ -28,7 +29,7 @@ fn time(series: usize, fields: usize) {
     let time_of = |reading: usize| Time((reading / sensors) as i64 * 1_000_000_000);
 
     let warm_up = WARM_UP_ROUNDS * sensors;
-    let mut spent = [0.0; 3];
+    let mut spent = [0.0; 4];
     for first in (0..warm_up + TIMED_READINGS).step_by(BATCH) {
         let mut batch = Batch::new(Naming::Influx);
         for reading in first..first + BATCH {
@@ -41,26 +42,26 @@ fn time(series: usize, fields: usize) {
         let start = cpu_seconds();
         let (entry, _) = detector.resolve(&batch, Some(time_of(first + BATCH)), false);
         black_box(postcard::to_stdvec(&entry).expect("an entry is plain data"));
-        let resolved = cpu_seconds();
+        let (resolved, clock) = (cpu_seconds(), Instant::now());
         black_box(detector.apply(&entry).expect("observations always apply"));
-        let applied = cpu_seconds();
+        let (applied, waited) = (cpu_seconds(), clock.elapsed().as_secs_f64());
         for (reading, taken) in (first..).zip(batch.readings()) {
             black_box(alone[reading % sensors].observe(time_of(reading), taken.value, 1e-4 / sensors as f64));
         }
         if first >= warm_up {
-            let parts = [resolved - start, applied - resolved, cpu_seconds() - applied];
+            let parts = [resolved - start, applied - resolved, waited, cpu_seconds() - applied];
             spent.iter_mut().zip(parts).for_each(|(total, part)| *total += part);
         }
     }
-    let [resolve, apply, learned] = spent.map(|seconds| seconds * 1e9 / TIMED_READINGS as f64);
+    let [resolve, apply, waited, learned] = spent.map(|seconds| seconds * 1e9 / TIMED_READINGS as f64);
     println!(
-        "{series:7} nodes of {fields:2} sensors: resolve and encode {resolve:3.0} ns, apply {apply:3.0} ns, \
-         of which the learned sensor {learned:3.0} ns"
+        "{series:7} nodes of {fields:2} sensors: resolve and encode {resolve:3.0} ns, apply {apply:3.0} ns \
+         ({waited:3.0} by the clock), of which the learned sensor {learned:3.0} ns"
     );
 }
 
 fn main() {
-    for (series, fields) in [(1000, 1), (100_000, 1), (100, 10)] {
+    for (series, fields) in [(1, 1), (1000, 1), (10_000, 1), (100_000, 1), (100, 10), (10_000, 10)] {
         time(series, fields);
     }
 }

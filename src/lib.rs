@@ -3,6 +3,7 @@
 //! Start at [`detector`] to turn readings into alarms, or at [`irf`] for the Bayesian filter alone. With
 //! `default-features = false` the crate does no I/O and builds without tokio. `docs/architecture.md` is the map.
 
+mod cache;
 pub mod detector;
 pub mod irf;
 pub mod network;

@@ -70,6 +70,7 @@ impl Detector {
             groups: Groups::new(definition),
             silences: Default::default(),
             aliases: Default::default(),
+            wave: Default::default(),
             scratch: Default::default(),
             receipt: Default::default(),
         };

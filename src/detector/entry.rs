@@ -158,8 +158,7 @@ impl Resolved {
     }
 
     /// Of each reading in turn.
-    #[inline]
-    pub(super) fn slots(&self) -> impl Iterator<Item = usize> {
+    pub(super) fn slots(&self) -> impl DoubleEndedIterator<Item = usize> {
         self.records.0.iter().map(|record| Record(record).reading().0).filter(|&slot| slot < ORIGIN as usize)
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Detector;
 use super::parts::{Memory, NodeSet, Sensor, SensorId};
-use super::prefetch::prefetch;
+use crate::cache::{prefetch, prefetch_bytes};
 use crate::irf::Filter;
 use crate::observation::Time;
 use crate::sensor::Range;
@@ -97,8 +97,8 @@ impl History {
     /// Asks for the memory that the next point will go to.
     #[inline]
     pub fn prefetch_next(&self) {
-        self.recent.back().into_iter().for_each(|last| prefetch(std::ptr::from_ref(last).wrapping_add(2)));
-        self.older.iter().for_each(|older| prefetch(&raw const **older));
+        self.recent.back().into_iter().for_each(|last| prefetch_bytes(std::ptr::from_ref(last).wrapping_add(2), 1));
+        self.older.iter().for_each(|older| prefetch(&**older));
     }
 
     fn buckets(&self) -> impl Iterator<Item = Bucket> {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Detector;
 use super::observe::Moment;
 use super::parts::SensorId;
+use super::weigh::Reading;
 use crate::observation::Time;
 
 /// Steps filled in one gap. By then the value has been judged, and more of it would tell nothing.
@@ -52,14 +53,15 @@ impl Detector {
         let due = (1..=MAX_FILLED_STEPS).map(|count| clock.plus(step.saturating_mul(count)));
         for time in due.take_while(|&due| due < time) {
             self.repeat_held(Moment { time, is_timed: true });
-            self.step(time, None);
+            self.plan_step(time, None);
+            self.finish_wave();
         }
     }
 
     /// Adds the held values to an observation's step, if that is a new one.
     #[inline]
     pub(super) fn repeat_held_at(&mut self, moment: Moment, arrival: Option<Time>) {
-        if self.holds.sensors.is_empty() || self.scratch.taken.is_empty() {
+        if self.holds.sensors.is_empty() || self.wave.readings.is_empty() {
             return;
         }
         if self.newest == Some(moment.time) {
@@ -83,7 +85,7 @@ impl Detector {
         let held = std::mem::take(&mut self.holds.sensors);
         for &id in &held {
             if let Some((_, value)) = self.sensors[id].latest.reading().filter(|&(time, _)| time < moment.time) {
-                self.weigh(id, moment, value);
+                self.wave.readings.push(Reading::new(id, moment, value));
             }
         }
         self.holds.sensors = held;

@@ -40,6 +40,7 @@ mod replay;
 mod resolve;
 mod size;
 pub mod view;
+mod weigh;
 
 #[cfg(test)]
 mod tests;
@@ -57,7 +58,7 @@ pub use self::history::{Excerpt, Track};
 use self::hold::Holds;
 use self::mute::Mutes;
 use self::names::Roster;
-use self::observe::Step;
+use self::observe::{Step, Wave};
 use self::parts::{Factor, Node, Sensor, SensorId};
 use self::profile::Profiles;
 use self::resolve::Aliases;
@@ -132,6 +133,8 @@ pub struct Detector {
 
     #[serde(skip)]
     aliases: Aliases,
+    #[serde(skip)]
+    wave: Wave,
     #[serde(skip)]
     scratch: Step,
     /// For the entry being applied.

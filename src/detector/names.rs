@@ -76,6 +76,12 @@ impl<I: Id, T> Roster<I, T> {
         self.items.len()
     }
 
+    /// By slot, removed ones included.
+    #[inline]
+    pub fn items_mut(&mut self) -> &mut [T] {
+        &mut self.items
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = I> {
         (0..self.items.len()).map(I::new).filter(|&id| self.contains(id))
     }

@@ -1,25 +1,47 @@
-//! The path of a reading: freshness, its sensor's ratio, the clocks, one step of the filter, then the alarms.
+//! The path of a reading: it is admitted, its sensor weighs it, the filter takes a step, and the alarms are judged.
+//!
+//! Observations go through in waves. Those in one wave bear on different components, so no alarm that one of them
+//! raises can reach the sensors of another, and all their sensors can work at once. The filter's steps then follow in
+//! order, so the results are those of taking one observation at a time.
 
 use super::entry::{Header, Record};
 use super::names::Id;
-use super::parts::{Memory, NodeSet, SensorId};
-use super::prefetch::scout;
-use super::profile::Model;
+use super::parts::SensorId;
+use super::prefetch::{LEAD, Scout};
+use super::weigh::Reading;
 use super::{Detector, Resolved};
 use crate::irf::{FactorId, NodeId};
 use crate::observation::{StepInference, Time};
 use crate::sensor::Weighed;
 
 /// A long gap counts as this many steps at most, so that an outage does not bring an alarm near.
-const MAX_STEPS: f64 = 100.0;
-/// A learned sensor's prior chance of a change at one reading is kept clear of certainty.
-const MAX_HAZARD: f64 = 0.5;
+pub const MAX_STEPS: f64 = 100.0;
 /// A batch that is stale throughout must not flood the log.
 const MAX_NOTES: usize = 10;
-/// Few enough readings that their sensors stay in the fastest cache for the whole of a shared step.
-const MAX_SHARED_STEP: usize = 32;
+/// Enough readings to share among cores, and few enough that what they touch is still in cache for their steps.
+const MAX_WAVE: usize = 8192;
 
-/// Buffers for one step, kept so that a reading allocates nothing.
+/// Buffers for one wave, kept so that a reading allocates nothing.
+#[derive(Default)]
+pub struct Wave {
+    pub readings: Vec<Reading>,
+    steps: Vec<Planned>,
+    /// For each component, by its first node, the number of the last observation that bore on it.
+    claims: Vec<u64>,
+    /// The numbers of the newest observation, and of the last one before this wave.
+    newest: u64,
+    before: u64,
+}
+
+/// A step of the filter that waits for its readings to be weighed.
+struct Planned {
+    /// Where its readings end in the wave.
+    end: usize,
+    time: Time,
+    inference: Option<StepInference>,
+}
+
+/// Buffers for one step, likewise.
 #[derive(Default)]
 pub struct Step {
     ages: Vec<(NodeId, f64)>,
@@ -66,17 +88,14 @@ impl Detector {
         }
         self.set_warming(resolved.history);
         self.freshness.begin_batch();
+        self.wave.before = self.wave.newest;
 
         let first_new = self.sensors.slots();
         let mut new = vec![None; resolved.new.len()];
-        let (mut unstepped, mut scout) = (None, scout(resolved));
+        let mut scout = Scout::new(self, resolved);
         for (header, readings) in resolved.observations() {
-            let is_solitary = self.is_solitary(header, readings.clone(), first_new);
-            let shares_step = is_solitary && header.time == unstepped && self.scratch.taken.len() < MAX_SHARED_STEP;
-            if let Some(time) = unstepped.take_if(|_| !shares_step) {
-                self.step(time, None);
-            }
-
+            (0..readings.len()).for_each(|_| scout.advance(self));
+            let is_routine = self.make_way(readings.clone(), first_new);
             let Some(moment) = self.begin_observation(header, resolved.arrival) else {
                 self.receipt.stale += readings.len() as u64;
                 let known = readings.filter_map(|record| SensorId::in_slot(record.reading().0, first_new, &new));
@@ -84,24 +103,20 @@ impl Detector {
                 continue;
             };
             for (slot, value) in readings.map(|record| record.reading()) {
-                scout.advance(self);
                 // Discovery waits for the first reading, so that priors do not depend on how batches are cut.
                 let id = SensorId::in_slot(slot, first_new, &new).unwrap_or_else(|| {
                     let index = slot - first_new;
                     *new[index].insert(self.discover(&resolved.new[index], resolved.naming))
                 });
-                self.take(id, moment, value, resolved);
+                self.admit(id, moment, value, resolved);
             }
-            if is_solitary {
-                unstepped = header.time;
-            } else {
-                self.repeat_held_at(moment, resolved.arrival);
-                self.step(moment.time, header.inference);
+            self.repeat_held_at(moment, resolved.arrival);
+            self.plan_step(moment.time, header.inference);
+            if !is_routine {
+                self.finish_wave();
             }
         }
-        if let Some(time) = unstepped {
-            self.step(time, None);
-        }
+        self.finish_wave();
         if !resolved.ended.is_empty() {
             let ended = resolved.ended.iter().filter_map(|&slot| SensorId::in_slot(slot as usize, first_new, &new));
             self.end_series(ended.collect(), resolved.arrival.or(self.newest).unwrap_or_default());
@@ -109,26 +124,28 @@ impl Detector {
         self.alarms.is_warming = false;
     }
 
-    /// Whether an observation is one new reading of a node that nothing else bears on. Such observations commute, so
-    /// those with the same time can share a step, in which the processor overlaps their work.
+    /// Finishes the wave unless the next observation can be part of it. False if that must be a wave by itself, as it
+    /// may do more than bring readings: discover a sensor, end a silence or repeat held values.
     #[inline]
-    fn is_solitary<'a>(
-        &self,
-        header: Header,
-        mut readings: impl Iterator<Item = Record<'a>>,
-        first_new: usize,
-    ) -> bool {
-        let (Some(time), Some(record), None) = (header.time, readings.next(), readings.next()) else { return false };
-        let slot = record.reading().0;
-        if slot >= first_new || header.inference.is_some() {
-            return false;
+    fn make_way<'a>(&mut self, readings: impl Iterator<Item = Record<'a>>, first_new: usize) -> bool {
+        let wave = &mut self.wave;
+        let (mut is_routine, mut clashes) = (self.holds.is_unused(), wave.readings.len() >= MAX_WAVE);
+        wave.newest += 1;
+        wave.claims.resize(self.nodes.slots(), 0);
+        for slot in readings.map(|record| record.reading().0) {
+            let Some(sensor) = (slot < first_new).then(|| &self.sensors[SensorId::new(slot)]) else {
+                is_routine = false;
+                break;
+            };
+            let claim = &mut wave.claims[self.filter.first_connected(sensor.nodes[0]).index()];
+            clashes |= (wave.before + 1..wave.newest).contains(&std::mem::replace(claim, wave.newest));
+            is_routine &= !sensor.pulse.is_silent();
         }
-        let sensor = &self.sensors[SensorId::new(slot)];
-        matches!(sensor.nodes, NodeSet::One([node]) if self.nodes[node].sensors.len() == 1)
-            && sensor.latest.reading().is_none_or(|(newest, _)| newest < time)
-            && self.holds.is_unused()
-            && self.groups.all.is_empty()
-            && self.matrix_nodes.is_empty()
+        if clashes || !is_routine {
+            wave.before = wave.newest - 1;
+            self.finish_wave();
+        }
+        is_routine
     }
 
     /// `None` if its sequence number has been seen.
@@ -143,11 +160,14 @@ impl Detector {
     }
 
     #[inline]
-    fn take(&mut self, id: SensorId, moment: Moment, value: f64, resolved: &Resolved) {
-        let latest = &mut self.sensors[id].latest;
-        if !self.freshness.admit(id, latest, (moment.time, value), moment.is_timed) {
+    fn admit(&mut self, id: SensorId, moment: Moment, value: f64, resolved: &Resolved) {
+        let sensor = &mut self.sensors[id];
+        if !self.freshness.admit(id, &mut sensor.latest, (moment.time, value), moment.is_timed) {
             self.receipt.stale += 1;
             return self.note_stale(id);
+        }
+        if self.wave.readings.len() < LEAD {
+            sensor.learner().inspect(|learner| learner.prefetch());
         }
         self.receipt.accepted += 1;
         self.accepted += 1;
@@ -155,7 +175,7 @@ impl Detector {
         if let Some(now) = resolved.arrival {
             self.hear(id, now, resolved.history);
         }
-        self.weigh(id, moment, value);
+        self.wave.readings.push(Reading::new(id, moment, value));
     }
 
     #[cold]
@@ -173,48 +193,47 @@ impl Detector {
         }
     }
 
+    /// Makes one step of the readings admitted since the last.
+    #[inline]
+    pub(super) fn plan_step(&mut self, time: Time, inference: Option<StepInference>) {
+        self.wave.steps.push(Planned { end: self.wave.readings.len(), time, inference });
+    }
+
+    pub(super) fn finish_wave(&mut self) {
+        self.weigh_wave();
+        let mut start = 0;
+        for index in 0..self.wave.steps.len() {
+            let Planned { end, time, inference } = self.wave.steps[index];
+            for position in std::mem::replace(&mut start, end)..end {
+                self.prefetch_histories(&self.wave.readings[position..]);
+                self.add_to_step(self.wave.readings[position]);
+            }
+            self.step(time, inference);
+        }
+        self.wave.steps.clear();
+        self.wave.readings.clear();
+    }
+
     /// Adds a reading's evidence to the step, and ages the nodes that it bears on.
     #[inline]
-    pub(super) fn weigh(&mut self, id: SensorId, moment: Moment, x: f64) {
-        let Self { sensors, filter, scratch, .. } = self;
-        let sensor = &mut sensors[id];
-        sensor.nodes.iter().for_each(|&node| scratch.touch(node));
-        let weighed = match &mut sensor.memory {
-            Memory::Learned(learner) if sensor.muted => {
-                (!learner.watcher.is_counter()).then_some(Weighed { value: x, log_ratio: None })
-            }
-            Memory::Learned(learner) => {
-                let steps = match self.step {
-                    Some(step) if moment.is_timed && !self.profiles[sensor.profile].hold => {
-                        let gap = f64::from(sensor.latest.gap_seconds()) / step.as_secs_f64();
-                        if gap > 0.0 { gap.min(MAX_STEPS) } else { 1.0 }
-                    }
-                    _ => 1.0,
-                };
-                let change: f64 = sensor.nodes.iter().map(|&node| filter.prior(node).change).sum();
-                let mut weighed = learner.watcher.observe(moment.time, x, (steps * change).min(MAX_HAZARD));
-                if let (Some(alone), Some(Weighed { log_ratio: Some(ratio), .. })) = (&mut learner.alone, &mut weighed)
-                {
-                    let hazard = (steps * self.priors.alone).min(MAX_HAZARD);
-                    *ratio = alone.hand_on(*ratio, hazard, moment.time, &sensor.nodes, &mut self.nodes);
-                }
-                weighed
-            }
-            Memory::Known(dating) => {
-                let log_ratio = match &self.profiles[sensor.profile].model {
-                    Model::Known(known) if !sensor.muted => Some(known.log_ratio(x)),
-                    _ => None,
-                };
-                log_ratio.inspect(|&ratio| dating.observe(moment.time, x, ratio));
-                Some(Weighed { value: x, log_ratio })
-            }
-        };
-        let Some(Weighed { value, log_ratio }) = weighed else { return };
-        scratch.taken.push((id, value));
-        if let Some(log_ratio) = log_ratio {
-            scratch.evidence.push((sensor.factor, log_ratio));
-            self.age_nodes_of(id, moment);
+    fn add_to_step(&mut self, reading: Reading) {
+        let (id, sensor) = (reading.sensor, &mut self.sensors[reading.sensor]);
+        sensor.nodes.iter().for_each(|&node| self.scratch.touch(node));
+        let Some(Weighed { value, log_ratio }) = reading.weighed else { return };
+        self.scratch.taken.push((id, value));
+        let Some(mut log_ratio) = log_ratio else { return };
+        if reading.may_be_alone
+            && let Some((alone, watched)) = sensor.alone_mut()
+        {
+            let hazard = reading.hazard(self.priors.alone);
+            log_ratio = alone.hand_on(log_ratio, hazard, reading.moment.time, watched, &mut self.nodes);
         }
+        let (factor, is_learned) = (sensor.factor, sensor.learner().is_some());
+        if is_learned && self.is_vouched_for(factor) {
+            log_ratio = 0.0;
+        }
+        self.scratch.evidence.push((factor, log_ratio));
+        self.age_nodes_of(id, reading.moment);
     }
 
     #[inline]
@@ -236,9 +255,9 @@ impl Detector {
         }
     }
 
-    /// `Q ← q_θ(T(Q))` for the readings weighed since the last step, and all that follows from it.
+    /// `Q ← q_θ(T(Q))` for the readings added since the last step, and all that follows from it.
     #[inline]
-    pub(super) fn step(&mut self, time: Time, inference: Option<StepInference>) {
+    fn step(&mut self, time: Time, inference: Option<StepInference>) {
         if self.scratch.taken.is_empty() {
             return;
         }

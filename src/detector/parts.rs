@@ -110,6 +110,13 @@ impl Sensor {
     pub fn alone(&self) -> Option<&Alone> {
         self.learner()?.alone.as_ref()
     }
+
+    /// With the nodes that it watches.
+    #[inline]
+    pub fn alone_mut(&mut self) -> Option<(&mut Alone, &[NodeId])> {
+        let Memory::Learned(learner) = &mut self.memory else { return None };
+        Some((learner.alone.as_mut()?, &self.nodes))
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -1,8 +1,6 @@
 //! One connected component, whichever way it is solved. Its nodes are numbered from 0, and so are its
 //! factors. Evidence goes to a slot: a node's number, or a factor's after all of those.
 
-use std::hint::black_box;
-
 use serde::{Deserialize, Serialize};
 
 use super::exact::{BLOCK_BITS, Exact};
@@ -10,6 +8,7 @@ use super::graph::Connected;
 use super::pairwise::Pairwise;
 use super::prior::{Ageing, probability};
 use super::{Error, FactorId, Graph, Inference, MAX_AUTO_EXACT_NODES, MAX_EXACT_NODES, Matrix, NodeId};
+use crate::cache::prefetch;
 
 /// A variable or factor of a pairwise component costs about as much time as this many states of a table.
 const STATES_PER_UPDATE: usize = 64;
@@ -83,11 +82,11 @@ impl Component {
         Self { nodes, factors, solver, is_pending: false }
     }
 
-    /// Brings the state of some slots into the cache.
     #[inline]
-    pub fn fetch(&self, slots: impl Iterator<Item = u32>) {
+    pub fn prefetch(&self, slot: u32) {
         if let Solver::Pairwise(pairwise) = &self.solver {
-            slots.for_each(|slot| _ = black_box((self.nodes.get(slot as usize).copied(), pairwise.glimpse(slot))));
+            self.nodes.get(slot as usize).inspect(|&node| prefetch(node));
+            pairwise.prefetch(slot);
         }
     }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::component::Component;
 use super::prior::{Ageing, floored};
 use super::{Error, FLOOR, FactorId, Graph, Inference, MAX_LOG_RATIO, NodeId, Prior};
+use crate::cache::prefetch;
 use crate::observation::StepInference;
 
 /// Components share the cores when a step has this much work, in states of a table: some 200 µs, against the tens that
@@ -127,21 +128,29 @@ impl Filter {
             return self.move_lone(node, |odds| prior.over(steps).odds(odds) * ratio);
         }
         if self.nodes.len() > CACHED_NODES && evidence.len() == 1 {
-            self.fetch(ages, evidence[0].0);
+            self.prefetch_states(ages.iter().map(|&(node, _)| node), evidence[0].0);
         }
         self.predict(ages);
         self.condition_on(evidence);
         self.finish(inference == Some(StepInference::MeanField));
     }
 
-    /// Reads all that a reading is about to need, so that its cache misses overlap and do not follow one another.
-    fn fetch(&self, ages: &[(NodeId, f64)], factor: FactorId) {
+    /// Asks for the memory that says where the state of a factor and its nodes is.
+    #[inline]
+    pub(crate) fn prefetch_places(&self, nodes: &[NodeId], factor: FactorId) {
+        nodes.iter().for_each(|node| prefetch(&self.nodes[node.index()]));
+        prefetch(&self.factors[factor.index()]);
+    }
+
+    /// Asks for that state, so that the cache misses of a reading overlap and do not follow one another.
+    #[inline]
+    pub(crate) fn prefetch_states(&self, nodes: impl Iterator<Item = NodeId>, factor: FactorId) {
         let Factor::Member(place) = self.factors[factor.index()] else { return };
-        let nodes = ages.iter().filter_map(|(node, _)| match self.nodes[node.index()].home {
+        let nodes = nodes.filter_map(|node| match self.nodes[node.index()].home {
             Home::Member(node) if node.component == place.component => Some(node.index),
             _ => None,
         });
-        self.components[place.component as usize].fetch(nodes.chain([place.index]));
+        nodes.chain([place.index]).for_each(|slot| self.components[place.component as usize].prefetch(slot));
     }
 
     fn predict(&mut self, mut ages: &[(NodeId, f64)]) {

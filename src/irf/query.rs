@@ -21,6 +21,15 @@ impl Filter {
         &self.moved
     }
 
+    /// One node that stands for all those connected to `node`.
+    #[inline]
+    pub fn first_connected(&self, node: NodeId) -> NodeId {
+        match self.nodes[node.index()].home {
+            Home::Lone { .. } => node,
+            Home::Member(place) => self.components[place.component as usize].nodes[0],
+        }
+    }
+
     /// The probability that `node` has changed.
     #[inline]
     pub fn node(&self, node: NodeId) -> f64 {

@@ -3,6 +3,7 @@
 //! A node or factor that crosses the threshold is latched to an alarm, so that it raises nothing more until it is
 //! re-armed or falls below `α`. An alarm ends when it holds no latch and none of its learned sensors is away.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use super::Key;
@@ -50,7 +51,10 @@ impl Detector {
         }
         crossed.nodes.iter().for_each(|&node| self.cross_node(node, time));
         crossed.factors.iter().for_each(|&factor| self.cross_factor(factor, time));
-        taken.iter().for_each(|&(id, _)| self.cross_alone(id, time));
+        // Sensors that watch several nodes go first, so that those on each of the nodes find an alarm to join.
+        let mut alone: Vec<_> = taken.iter().map(|&(id, _)| id).filter(|&id| self.may_cross_alone(id)).collect();
+        alone.sort_by_key(|&id| Reverse(self.sensors[id].nodes.len()));
+        alone.into_iter().for_each(|id| self.cross_alone(id, time));
         self.scratch.taken = taken;
     }
 

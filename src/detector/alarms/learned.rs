@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Key;
 use crate::detector::parts::{Learner, SensorId};
 use crate::detector::{Detector, Movement, Outcome};
-use crate::irf::NodeId;
+use crate::irf::{FactorId, NodeId};
 use crate::observation::Time;
 
 /// A sensor has moved with its node if its own readings have raised its odds this far above its prior.
@@ -62,6 +62,14 @@ impl Detector {
                 && since > alarm.raised_at
                 && since.since(alarm.changed_at) > self.time_for(id, READINGS_APART)
         })
+    }
+
+    /// Whether a factor is held by an alarm whose learned sensors have settled away from their old normal. They are
+    /// then at rest because they have learned the change, which is no argument against it.
+    #[inline]
+    pub(in crate::detector) fn is_vouched_for(&self, factor: FactorId) -> bool {
+        let has_settled = |key| self.alarms[key].away > 0 && self.alarms[key].relearning == 0;
+        !self.alarms.open.is_empty() && self.factors[factor.index()].latched.is_some_and(has_settled)
     }
 
     #[inline]

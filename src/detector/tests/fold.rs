@@ -148,25 +148,29 @@ fn how_observations_are_cut_into_batches_makes_no_difference() {
 }
 
 #[test]
-fn readings_that_share_a_step_give_what_they_would_one_by_one() {
+fn waves_on_many_cores_give_what_observations_would_one_by_one() {
     let mut net = Timeline::new("");
-    let names: Vec<_> = (0..40).map(|i| format!("s{i}")).collect();
+    let idle: Vec<_> = (0..weigh::SENSORS_TO_SHARE).map(|i| format!("idle{i}")).collect();
+    net.send(-1, &idle.iter().map(|name| (name.as_str(), 0.0)).collect::<Vec<_>>());
+    // Most nodes have one sensor. The last few have several, which report apart and so must not share a wave.
+    let names: Vec<_> = (0..2600).map(|i| format!("n{}/s{i}", if i < 2560 { i } else { i / 8 * 8 })).collect();
     let mut lines = Vec::new();
-    for second in 0..300 {
+    for second in 0..110 {
         for (i, name) in names.iter().chain(&names[..2]).enumerate() {
-            let shift = if i % 8 == 3 && (150..220).contains(&second) { 12.0 } else { 0.0 };
-            lines.push((at(second), [(name.as_str(), shift + net.draw())]));
+            let shift = if (i % 100 == 3 || i >= 2580) && (60..90).contains(&second) { 40.0 } else { 0.0 };
+            lines.push((at(second).plus(Duration::from_micros(i as u64)), [(name.as_str(), shift + net.draw())]));
         }
     }
     let observations: Vec<_> = lines.iter().map(|(time, reading)| (Stamp::from(*time), &reading[..])).collect();
-    let [singly, together] = [1, 1000].map(|size| {
+    let cores = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+    let [singly, together] = [1, 10_000].map(|size| {
         let mut detector = restored(&net.detector);
         let batches = observations.chunks(size).map(|chunk| batch_of(Naming::Plain, chunk));
-        let mut events: Vec<_> = batches.flat_map(|batch| detector.observe(&batch, None, false).0.events).collect();
-        events.sort_by(|a, b| a.id.cmp(&b.id));
+        let events: Vec<_> =
+            cores.install(|| batches.flat_map(|batch| detector.observe(&batch, None, false).0.events).collect());
         (events, detector.posterior(&Page::ALL, false), detector.history(&[], None).unwrap())
     });
-    assert!(singly.0.len() >= 5 && singly == together);
+    assert!(singly.0.len() >= 50 && singly == together);
 }
 
 /// The entries and events of readings of `a`, one a commit.

@@ -19,6 +19,25 @@ fn an_alarm_outlasts_relearning_and_ends_when_the_old_normal_returns() {
 }
 
 #[test]
+fn sensors_that_have_learned_a_fault_do_not_outvote_a_known_one() {
+    let mut net = Timeline::new(
+        "discover = true
+        nodes.p = {}
+        [sensors.known]
+        nodes = ['p']
+        before = { kind = 'gaussian', mean = 0, sd = 1 }
+        after = { kind = 'gaussian', mean = 1, sd = 1 }",
+    );
+    let levels = |fault: f64| [("known", fault), ("p/a", 15.0 * fault), ("p/b", 15.0 * fault), ("p/c", 0.0)];
+    net.noise(0..500, &levels(0.0));
+    net.noise(500..3000, &levels(1.0));
+    assert_eq!(net.story(), ["change p open"]);
+    assert!(net.node("p") > 0.99);
+    net.noise(3000..5000, &levels(0.0));
+    assert_eq!(net.story(), ["change p recovered"]);
+}
+
+#[test]
 fn a_further_change_supersedes_the_first() {
     let mut net = Timeline::new("");
     for (seconds, level) in [(0..300, 0.0), (300..600, 20.0), (600..900, 60.0)] {
@@ -37,6 +56,18 @@ fn one_probe_changes_alone_and_all_of_them_are_the_node() {
     net.noise(700..900, &probes([15.0; 4]));
     assert_eq!(net.story(), ["change ? recovered", "change p open"]);
     assert_eq!((names(&net.alarms()[0]), net.alarms()[1].sensor_count), (vec!["p/b"], 4));
+}
+
+#[test]
+fn sensors_that_cross_together_are_one_alarm_if_any_links_them() {
+    let mut net = Timeline::new(
+        "nodes = { a = {}, b = {} }
+        sensors = { a1.nodes = ['a'], a2.nodes = ['a'], b1.nodes = ['b'], b2.nodes = ['b'], ab.nodes = ['a', 'b'] }",
+    );
+    let levels = |fault| [("a1", fault), ("a2", 0.0), ("b1", fault), ("b2", 0.0), ("ab", fault)];
+    net.noise(0..300, &levels(0.0));
+    net.noise(300..400, &levels(50.0));
+    assert_eq!(net.alarms().iter().map(|alarm| alarm.sensor_count).collect::<Vec<_>>(), [3]);
 }
 
 #[test]

@@ -22,6 +22,7 @@ use self::link::{Hindsight, marginal};
 use self::wide::{Moments, Wide};
 use super::FLOOR;
 use super::prior::{Ageing, floored, probability};
+use crate::cache::prefetch;
 
 /// A variable tells its factors once its probability has moved this far since it last did. On a tree the error
 /// stays near this.
@@ -116,12 +117,11 @@ impl Pairwise {
         pairwise
     }
 
-    /// Something from each cache line of a slot's state.
     #[inline]
-    pub fn glimpse(&self, slot: u32) -> (f64, bool) {
-        match slot.checked_sub(self.nodes() as u32).map(|factor| &self.factors[factor as usize]) {
-            Some(factor) => (factor.links()[0].memory, factor.is_live),
-            None => (self.odds(slot), false),
+    pub fn prefetch(&self, slot: u32) {
+        match slot.checked_sub(self.nodes() as u32) {
+            Some(factor) => prefetch(&self.factors[factor as usize]),
+            None => prefetch(&self.variables[slot as usize]),
         }
     }
 

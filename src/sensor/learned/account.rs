@@ -7,13 +7,16 @@ use super::{Change, ChangeKind};
 use crate::observation::Time;
 
 /// A change is looked for over this many times the window that saw it.
-const REACH: f32 = 2.0;
+const REACH: f32 = 2.5;
 /// A ramp or a change of spread cannot be told from a step in fewer readings.
 const LEAST_SHAPE: f32 = 8.0;
 /// A ramp must explain this many variances more than a step does.
 const RAMP_COST: f32 = 3.0;
 /// The level has moved if its shift is this many variances, in the new noise. Then that is the news, and not the spread.
 const LEVEL_MOVED: f32 = 14.0;
+
+/// A range that has crept is back only once readings have looked so for longer than the low half of most cycles.
+const CREEP_REDUNDANCY: f32 = 32.0;
 
 /// A change, and the regimes before and after it, in the readings' own units.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +28,8 @@ pub struct Account {
     pub age: f32,
     /// How many readings it takes to say as much as one independent reading would.
     pub redundancy: f32,
+    /// Readings in this range say nothing about it: they are a machine's other state.
+    pub unaffected: Option<[f64; 2]>,
 }
 
 /// Successive readings. Stretches get longer with age, as the scales keep them.
@@ -59,7 +64,9 @@ impl Scan {
     pub fn account(&self, now: Time) -> Account {
         let (k, reach) = match self.surprise.witness() {
             Witness::Jump => (0, 1.0),
-            Witness::Envelope => (2, REACH * (f32::from(self.envelope.outside) + 1.0)),
+            Witness::Between | Witness::Overstay => return self.account_of_states(),
+            Witness::Creep => return self.account_of_creep(),
+            Witness::Outside => (2, REACH * (f32::from(self.envelope.outside) + 1.0)),
             Witness::Level(k) | Witness::Spread(k) => (k, REACH * (LONG << k) as f32),
         };
         let (k, is_jump) = (self.ready_scale(k), self.surprise.witness() == Witness::Jump);
@@ -68,7 +75,11 @@ impl Scan {
         let previous = self.levels[0].blocks[1];
         let has_wandered = is_jump && (previous - line(1.5)).powi(2) > 16.0 * self.jump.belief.variance;
         let level = |age| if has_wandered || self.age <= READY { previous } else { line(age) };
-        let residuals = self.residuals(Feature::Level, level, reach);
+        let mut residuals = self.residuals(Feature::Level, level, reach);
+        // A jump is seen before its first reading has been borne out, so the scales hold less than all of it.
+        if let Some(newest) = residuals.first_mut().filter(|_| is_jump) {
+            newest.mean = self.unsteadied - level(0.5);
+        }
         let (step, ramp) = (fit(&residuals, now, |_| 1.0), fit(&residuals, now, |since| since));
 
         let (deviation, long_run) = self.scatter(k);
@@ -81,6 +92,7 @@ impl Scan {
             deviations: [self.frame.outer(deviation); 2],
             age: moved.age,
             redundancy: (long_run / (deviation * deviation)).max(1.0),
+            unaffected: None,
         };
 
         let (spread, ratio, spread_evidence) = self.spread_change(k, reach, step.size, now);
@@ -106,6 +118,40 @@ impl Scan {
             Account { change, levels: [before; 2], deviations, age: spread.age, ..shifted }
         } else {
             shifted
+        }
+    }
+
+    /// A machine that switches is compared with its states, and not with a baseline that lies between them.
+    fn account_of_states(&self) -> Account {
+        let (states, after) = (&self.envelope.states, self.unsteadied);
+        let (nearer, stray) = states.nearer(after);
+        let ((before, deviation), since, age, other) = match self.surprise.witness() {
+            Witness::Overstay => (states.mixture(), states.switched_at, states.spell(), None),
+            _ => ((nearer, stray), self.starts[0][slot(self.age - 1)], 2.0, Some(states.farther(after))),
+        };
+        let [before, after] = [before, after].map(|level| self.frame.reading(level));
+        Account {
+            change: Change { since, kind: ChangeKind::Level, before, after },
+            levels: [before, after],
+            deviations: [deviation, stray].map(|deviation| self.frame.outer(deviation)),
+            age,
+            redundancy: 1.0,
+            unaffected: other.map(|other| [other.low, other.high].map(|level| self.frame.reading(level))),
+        }
+    }
+
+    /// The readings may be anywhere in their range, so it is the range that is compared.
+    fn account_of_creep(&self) -> Account {
+        let (settled, known) = (self.envelope.settled, self.envelope.known);
+        let shift = if self.surprise.share() > 0.0 { known.high - settled.high } else { known.low - settled.low };
+        let [before, after] = [0.0, shift].map(|shift| self.frame.reading(settled.middle() + shift));
+        Account {
+            change: Change { since: self.envelope.crossed_at, kind: ChangeKind::Slope, before, after },
+            levels: [before, after],
+            deviations: [self.frame.outer(settled.width() / 3.0); 2],
+            age: CREEP_REDUNDANCY * CREEP_REDUNDANCY,
+            redundancy: CREEP_REDUNDANCY,
+            unaffected: None,
         }
     }
 

@@ -10,8 +10,9 @@ const MEMORY: usize = 32;
 /// What depends only on how many blocks it has seen.
 #[derive(Clone, Copy)]
 struct Weights {
-    /// Of the newest block.
+    /// Of the newest block, and that times its lead over the mean of the others.
     gain: f32,
+    leverage: f32,
     /// The mean age of the blocks, and one over the variance of their ages.
     lag: f32,
     per_span: f32,
@@ -21,15 +22,15 @@ struct Weights {
 
 /// Long enough to converge in an `f32`: a steep ramp magnifies any error in the lag.
 static WEIGHTS: [Weights; 16 * MEMORY] = {
-    let mut table = [Weights { gain: 1.0, lag: 0.0, per_span: 0.0, noise: 1.0 }; 16 * MEMORY];
+    let mut table = [Weights { gain: 1.0, leverage: 0.0, lag: 0.0, per_span: 0.0, noise: 1.0 }; 16 * MEMORY];
     let (mut blocks, mut span) = (2, 0.0);
     while blocks < table.len() {
         let Weights { lag, noise, .. } = table[blocks - 1];
         let gain = 1.0 / if blocks < MEMORY { blocks } else { MEMORY } as f32;
         let keep = 1.0 - gain;
         span = keep * (span + gain * (lag + 1.0) * (lag + 1.0));
-        table[blocks] =
-            Weights { gain, lag: keep * (lag + 1.0), per_span: 1.0 / span, noise: keep * keep * noise + gain * gain };
+        let (leverage, noise) = (gain * (lag + 1.0), keep * keep * noise + gain * gain);
+        table[blocks] = Weights { gain, leverage, lag: keep * (lag + 1.0), per_span: 1.0 / span, noise };
         blocks += 1;
     }
     table
@@ -44,7 +45,7 @@ fn weights(blocks: u64) -> &'static Weights {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Baseline {
     pub mean: f32,
-    pub variance: f32,
+    variance: f32,
     covariance: f32,
 }
 
@@ -74,10 +75,15 @@ impl Baseline {
             *self = Self { mean: block, ..Self::default() };
             return;
         }
-        let (gain, offset) = (weights(older + 1).gain, block - self.mean);
-        self.mean = flush(self.mean + gain * offset);
-        self.variance = flush((1.0 - gain) * (self.variance + gain * offset * offset));
-        self.covariance = flush((1.0 - gain) * (self.covariance + gain * (weights(older).lag + 1.0) * offset));
+        let (&Weights { gain, leverage, .. }, offset) = (weights(older + 1), block - self.mean);
+        self.mean += gain * offset;
+        self.variance = (1.0 - gain) * (self.variance + gain * offset * offset);
+        self.covariance = (1.0 - gain) * (self.covariance + leverage * offset);
+    }
+
+    /// Due every hundred blocks or so: see [`flush`].
+    pub fn flush(&mut self) {
+        [self.mean, self.variance, self.covariance] = [self.mean, self.variance, self.covariance].map(flush);
     }
 
     /// The fit to `blocks` blocks, `ahead` blocks on. Its slope counts only as far as the slope's t² exceeds `doubt`.

@@ -7,6 +7,7 @@ use super::despike::Clean;
 use super::envelope::Envelope;
 use super::odds::{CERTAIN, CREDIBLE, credible, would_alarm};
 use super::recovery::Recovery;
+use super::scan::Excursion;
 use super::{Change, ChangeKind, Learned};
 use crate::observation::Time;
 
@@ -21,6 +22,8 @@ pub struct Away {
     recoveries: [Option<Recovery>; 2],
     /// The range that it knew, and the origin of that. `None` if the change was learned as a habit.
     pub home: Option<(Envelope, f64)>,
+    /// How far the latest change had got when it was taken.
+    excursion: Excursion,
     /// An alarm knows of it.
     pub is_announced: bool,
     /// The first change too small to announce. Later ones may add to it.
@@ -59,14 +62,15 @@ impl Learned {
 
     /// Starts on a new regime, or, if changes have become a habit, learns this one.
     fn leave(&mut self, account: &Account) -> &mut Away {
-        let mut home = None;
+        let (mut home, mut excursion) = (None, Excursion::default());
         if self.habit.strike() {
             self.scan.absorb();
         } else {
-            home = Some((std::mem::take(&mut self.scan.envelope).before_change(), self.scan.frame.origin));
-            self.restart();
+            home = Some((std::mem::take(&mut self.scan.envelope), self.scan.frame.origin));
+            excursion = self.restart();
         }
         let away = self.away.get_or_insert_default();
+        away.excursion = excursion;
         away.recoveries = [Some(Recovery::new(account)), away.recoveries[1].or(away.recoveries[0])];
         away.home = home.map(|home| away.home.unwrap_or(home));
         away
@@ -99,6 +103,7 @@ impl Learned {
     pub(super) fn is_returning(&mut self, clean: &Clean, surprise: f32) -> bool {
         let account = (surprise > WORTH_EXPLAINING).then(|| self.account());
         let Some(away) = &mut self.away else { return false };
+        let swings_as_before = away.home.as_ref().is_some_and(|(home, _)| home.is_as_wide_as(&self.scan.envelope));
         let (mut is_returning, mut since, mut further) = (false, None, None);
         // The first normal comes last, and takes precedence.
         let first = away.recoveries[1];
@@ -107,7 +112,7 @@ impl Learned {
             let undoing = account.filter(|account| recovery.is_undone_by(account));
             is_returning |= undoing.is_some() || (account.is_some() && recovery.is_under_way());
             let undone = undoing.filter(|_| surprise > 1.0).map(|account| account.change.since);
-            if let Some(time) = recovery.returned().or(undone) {
+            if let Some(time) = recovery.returned().or(undone).or(recovery.faded().filter(|_| swings_as_before)) {
                 (since, further) = (Some(time), beyond);
             }
         }
@@ -123,13 +128,13 @@ impl Learned {
             self.returned = Some(since);
         }
         if self.habit.come_back() {
-            self.scan.reinstate();
+            self.scan.reinstate(away.excursion);
         }
         match away.home {
             Some(home) => {
                 self.restart();
                 (self.scan.envelope, self.scan.frame.origin) =
-                    if further.is_some() { (Envelope::default(), home.1) } else { home };
+                    if further.is_some() { (Envelope::default(), home.1) } else { (home.0.resumed(since), home.1) };
             }
             None => self.scan.absorb(),
         }

@@ -3,6 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::quick::Quick;
+use super::range::Range;
+use super::states::States;
+use super::surprise::{Surprise, Witness};
+use crate::observation::Time;
 
 /// Readings in a round. The range learns a round late, so that a change cannot widen it.
 const ROUND: u32 = 16;
@@ -14,99 +18,117 @@ const ERA_MEMORY: u32 = 16;
 const WIDTH_MARGIN: f32 = 0.03;
 const YOUNG_AGE: f32 = 300.0;
 const YOUNG_CROSSINGS: f32 = 1.5;
-/// They must also leave it by a little more than a usual step, so that the next digit is no news, and than the gap.
-const STEP_MARGIN: f32 = 1.06;
-const GAP_MARGIN: f32 = 1.1;
+/// The width counts as this many usual steps more than it is, which is about what noise alone spans.
+const NOISE_STEPS: f32 = 6.0;
+/// After this many crossings the stream is known to keep to its range, so an edge that creeps out is news too.
+const STATIONARY: u16 = 24;
 /// An edge that is never visited moves in by the range's width in this many readings.
 const RANGE_MEMORY: f32 = 400_000.0;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Range {
-    low: f32,
-    high: f32,
-}
-
-impl Default for Range {
-    fn default() -> Self {
-        Self { low: f32::INFINITY, high: f32::NEG_INFINITY }
-    }
-}
-
-impl Range {
-    fn with(self, other: Self) -> Self {
-        Self { low: self.low.at_most(other.low), high: self.high.at_least(other.high) }
-    }
-
-    fn width(self) -> f32 {
-        (self.high - self.low).max(0.0)
-    }
-}
-
 /// A value counts as seen once two successive readings have reached it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[repr(C)]
 pub struct Envelope {
     current: Range,
-    known: Range,
+    pub known: Range,
     age: u32,
     /// How many readings in a row have been outside.
     pub outside: u16,
     /// Trips from one end of the range to the other.
     crossings: u16,
+    /// How far the range has crept since the last trip.
+    creep: Surprise,
+    pub states: States,
+    /// The range before the last trip, and its time.
+    pub settled: Range,
+    pub crossed_at: Time,
     waiting: Range,
     era: Range,
+    last_era_width: f32,
     /// How far short of each edge an era usually falls: little for a hard bound, such as a full tank, and much for a
     /// long tail. A new record may lie as far beyond.
     gaps: [f32; 2],
 }
 
 impl Envelope {
-    /// How far two successive readings both lie outside, as a signed share of the margin. `step` is a usual one.
-    #[inline]
-    pub fn push(&mut self, a: f32, b: f32, step: f32) -> f32 {
+    /// Takes two successive levels. `step` is a usual one.
+    #[inline(always)]
+    pub fn push(&mut self, a: f32, b: f32, step: f32, time: Time) -> Surprise {
         let reached = Range { low: a.at_least(b), high: a.at_most(b) };
         self.current = self.current.with(reached);
         self.age = self.age.wrapping_add(1);
         if self.age.is_multiple_of(ROUND) {
-            self.end_round();
+            self.end_round(step, time);
         }
-        let (above, below) = (reached.high - self.known.high, reached.low - self.known.low);
-        if self.age < 4 * ROUND || (above <= 0.0 && below >= 0.0) {
+        if self.age < 4 * ROUND || (reached.high <= self.known.high && reached.low >= self.known.low) {
             self.outside = 0;
-            return 0.0;
+            return self.creep;
         }
         self.outside = self.outside.saturating_add(1);
-        let (excess, gap) = if above > 0.0 { (above, self.gaps[1]) } else { (below, self.gaps[0]) };
-        let share = WIDTH_MARGIN + YOUNG_AGE / self.age as f32 + YOUNG_CROSSINGS / (f32::from(self.crossings) + 1.0);
-        excess / (share * self.known.width() + GAP_MARGIN * gap + STEP_MARGIN * step)
+        self.creep.max(Surprise::new(self.beyond(self.known, reached, step), Witness::Outside))
     }
 
-    fn end_round(&mut self) {
+    /// How far `outer` passes an edge of `inner`, as a signed share of the margin. That is more than a usual step, so
+    /// that the next digit is no news.
+    fn beyond(&self, inner: Range, outer: Range, step: f32) -> f32 {
+        let share = WIDTH_MARGIN + YOUNG_AGE / self.age as f32 + YOUNG_CROSSINGS / (f32::from(self.crossings) + 1.0);
+        let margin = |gap: f32| (share * (inner.width() + NOISE_STEPS * step) + gap).at_least((1.0 + share) * step);
+        let fall = (inner.low - outer.low).at_least(0.0) / margin(self.gaps[0]);
+        let rise = (outer.high - inner.high).at_least(0.0) / margin(self.gaps[1]);
+        if rise > fall { rise } else { -fall }
+    }
+
+    #[inline(never)]
+    fn end_round(&mut self, step: f32, time: Time) {
         let round = std::mem::replace(&mut self.waiting, std::mem::take(&mut self.current));
         let fade = self.known.width() * (ROUND as f32 / RANGE_MEMORY);
-        self.known = Range { low: self.known.low + fade, high: self.known.high - fade }.with(round);
+        let before = Range { low: self.known.low + fade, high: self.known.high - fade };
+        self.known = before.with(round);
+        self.states.fit(self.known);
+
         let (known, quarter) = (self.known, self.known.width() / 4.0);
         let rising = self.crossings.is_multiple_of(2);
         let has_crossed = if rising { round.high > known.high - quarter } else { round.low < known.low + quarter };
-        self.crossings = self.crossings.saturating_add(has_crossed.into());
+        if has_crossed {
+            // Its parity says which way the next trip goes, so it steps back instead of saturating.
+            self.crossings = self.crossings.checked_add(1).unwrap_or(u16::MAX - 1);
+            (self.settled, self.crossed_at, self.creep) = (before, time, Surprise::default());
+        } else if self.crossings >= STATIONARY {
+            self.creep = Surprise::new(self.beyond(self.settled, known, step), Witness::Creep);
+        }
 
         self.era = self.era.with(round);
         if self.age.is_multiple_of(ERA) && self.era.low.is_finite() {
             let (era, eras) = (std::mem::take(&mut self.era), (self.age / ERA).clamp(1, ERA_MEMORY) as f32);
+            self.last_era_width = era.width();
             for (gap, short) in self.gaps.iter_mut().zip([era.low - known.low, known.high - era.high]) {
                 *gap += (short.max(0.0) - *gap) / eras;
             }
         }
     }
 
-    /// The origin has moved up by `by`.
-    pub fn shift(&mut self, by: f32) {
-        for range in [&mut self.current, &mut self.waiting, &mut self.era, &mut self.known] {
-            *range = Range { low: range.low - by, high: range.high - by };
-        }
+    /// Whether the stream kept to this range, and the last era of a `later` one spanned about as much as an era did.
+    pub fn is_as_wide_as(&self, later: &Self) -> bool {
+        let usual = self.known.width() - self.gaps[0] - self.gaps[1];
+        self.crossings >= STATIONARY && (later.last_era_width - usual).abs() < usual / 4.0
     }
 
-    /// Without what it has not learned from yet, which belongs to a change.
-    pub fn before_change(self) -> Self {
-        Self { current: Range::default(), waiting: Range::default(), ..self }
+    /// The origin has moved up by `by`.
+    pub fn shift(&mut self, by: f32) {
+        for range in [&mut self.current, &mut self.waiting, &mut self.era, &mut self.known, &mut self.settled] {
+            range.shift(by);
+        }
+        self.states.shift(by);
+    }
+
+    /// Takes the range as it is now for the one that the stream keeps to.
+    pub fn settle(&mut self) {
+        (self.settled, self.creep) = (self.known, Surprise::default());
+    }
+
+    /// Carries on `since` the end of a change, without what it has not learned from yet, which belongs to that.
+    pub fn resumed(mut self, since: Time) -> Self {
+        self.settle();
+        Self { current: Range::default(), waiting: Range::default(), states: self.states.resumed(since), ..self }
     }
 }

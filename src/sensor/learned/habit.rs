@@ -7,7 +7,7 @@ const HABIT: f32 = 2.8;
 /// Readings over which strikes fade. Faults that are further apart than this never become a habit.
 const HABIT_MEMORY: f32 = 1000.0;
 /// Changes closer together than this many readings count for less: they are one incident that flaps.
-const INCIDENT: f32 = 100.0;
+const INCIDENT: f32 = 64.0;
 /// A change that comes back is more like a habit, and one that does so within `BRIEF` readings more still.
 const RETURN_STRIKES: f32 = 0.3;
 const BRIEF_STRIKES: f32 = 0.6;

@@ -1,9 +1,11 @@
 //! A sensor that learns what is normal from its own readings, in constant time and memory.
 //!
 //! A reading loses its lone spikes (`despike`) and its units (`frame`). Two dozen statistics (`scan`) then each
-//! compare it with the past, and each has a bar learned from its own history (`gauge`). The one nearest its bar gives
-//! the evidence (`odds`). Only when that matters does the sensor work out what changed and when (`account`), and
-//! from then on (`departure`) it watches for the return (`recovery`) and counts how often this happens (`habit`).
+//! compare it with the past: windows at every time scale (`scale`), each with a bar learned from its own history
+//! (`gauge`), the range of all that has been seen (`envelope`), and a machine's on and off (`states`). The one nearest
+//! its bar gives the evidence (`odds`). Only when that matters does the sensor work out what changed and when
+//! (`account`), and from then on (`departure`) it watches for the return (`recovery`) and counts how often this
+//! happens (`habit`).
 
 mod account;
 mod baseline;
@@ -16,9 +18,11 @@ mod habit;
 mod noise;
 mod odds;
 mod quick;
+mod range;
 mod recovery;
 mod scale;
 mod scan;
+mod states;
 mod surprise;
 
 #[cfg(test)]
@@ -30,7 +34,7 @@ use self::departure::Away;
 use self::despike::{Clean, Despiker, UNUSED_READINGS};
 use self::habit::Habit;
 use self::odds::{CREDIBLE, Odds, log_odds};
-use self::scan::{LEARNING, Scan};
+use self::scan::{Excursion, LEARNING, Scan};
 use crate::observation::Time;
 
 /// Readings until it judges any.
@@ -38,7 +42,7 @@ const LEARNING_READINGS: u32 = UNUSED_READINGS + LEARNING as u32 + 1;
 /// Readings after a change until the finest scales know the new normal.
 const SETTLING: u32 = 16;
 /// In its first readings a sensor starts again after a step of this many quanta, which is a placeholder giving way.
-const FALSE_START: f32 = 100.0;
+const FALSE_START: f32 = 50.0;
 const FALSE_START_READINGS: u32 = 100;
 /// It always starts again if the noise has grown or shrunk by this factor, as its frame no longer fits.
 const OUTGROWN: f32 = 1e5;
@@ -110,7 +114,7 @@ impl Learned {
             return 0.0;
         }
         self.scan.push(&clean);
-        let mut surprise = self.scan.evidence();
+        let mut surprise = self.scan.surprise.size();
         if self.away.is_some() && self.is_returning(&clean, surprise) {
             surprise = 0.0;
         }
@@ -181,9 +185,9 @@ impl Learned {
         quantum < 1.0 / limit || quantum > OUTGROWN || (is_starting && has_leapt)
     }
 
-    fn restart(&mut self) {
+    fn restart(&mut self) -> Excursion {
         self.despiker.restart();
-        self.scan.restart();
+        self.scan.restart()
     }
 }
 

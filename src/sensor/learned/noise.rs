@@ -6,38 +6,30 @@ use super::despike::Clean;
 use super::frame::Frame;
 use super::quick::{Quick, flush, weight};
 
-/// Readings in the recent noise and in the usual noise.
-const RECENT: u32 = 200;
-const USUAL: u32 = 10_000;
-/// Noise this many times the usual begins to raise the bars. They end a margin above it, as it is only an estimate.
-const LOUD: f32 = 1.35;
-const LOUD_MARGIN: f32 = 1.15;
-/// Less is enough once a new regime has had half of `RECENT`: its noise is likely to differ, and is known by then.
-const LOUD_AFTER_CHANGE: f32 = 1.1;
-/// Bars are doubled this many readings into a regime, whose noise is not known yet.
-const FRESH: f32 = 3.75;
-/// Bars are higher by this much for each reading that a sensor is short of this age: in its first few dozen readings
-/// a random walk can pass for white noise.
-const NEWBORN: u64 = 40;
-const NEWBORN_CAUTION: f32 = 0.05;
+/// Readings in a block. Noise changes slowly, so it is reviewed once a block.
+const BLOCK: u64 = 4;
+/// Blocks in the recent noise and in the usual noise.
+const RECENT: u32 = 50;
+const USUAL: u32 = 2500;
+/// Bars are doubled at this age, and fall fast from there: at first a random walk can pass for white noise.
+const NEWBORN: f32 = 32.0;
 /// The least bar for level, in quanta: a constant that moves by its last digit must stay there for six readings.
 const LEVEL_FLOOR: f32 = 2.1;
+/// And in tails, so that three large readings that meet by chance are no news. For Gaussian noise this is below the
+/// bar that its variance sets.
+const TAIL_FLOOR: f32 = 1.3;
 /// The least bar for spread, in root quanta, for a stream that seldom moves and so is far from Gaussian.
-const SPREAD_FLOOR: f32 = 2.8;
-/// The least bar for two readings, which two from the tail would seldom reach, is this many tails less this many
-/// quanta. For Gaussian noise that is below the bar which its variance sets.
-const TAIL_FLOOR: f32 = 2.4;
-const TAIL_LESS: f32 = 2.9;
+const SPREAD_FLOOR: f32 = 3.0;
 
 /// All in the units of the scan's frame.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Noise {
     pub quantum: f32,
-    pub tail_floor: f32,
+    tail_floor: f32,
     /// The factor by which this regime's noise raises the bars.
     pub gain: f32,
-    /// Spread is judged by the roots of strides, whose tails are short. These are the last four, by age modulo four.
-    roots: [f32; 4],
+    /// Spread is judged by the roots of strides, whose tails are short. These are the block's.
+    roots: [f32; BLOCK as usize],
     pub usual_root: f32,
     /// The mean squared stride.
     recent_power: f32,
@@ -49,38 +41,48 @@ impl Noise {
     #[inline(always)]
     pub fn push(&mut self, clean: &Clean, frame: &Frame, age: u64, seen: u64) {
         self.quantum = frame.inner(clean.quantum).at_least(1e-9);
-        self.tail_floor = TAIL_FLOOR * frame.inner(clean.tail) - TAIL_LESS * self.quantum;
-        // Two readings late, so that the step into a change is not taken for noise.
-        let root = self.roots[(age as usize + 2) % 4];
-        self.roots[age as usize % 4] = frame.inner(clean.stride).sqrt();
-        if age > 2 {
-            let (power, recent, usual) = (root.powi(4), weight(age - 2, RECENT), weight(seen - 2, USUAL));
-            self.recent_power = flush(self.recent_power + (power - self.recent_power) * recent);
-            self.usual_power = flush(self.usual_power + (power - self.usual_power) * usual);
-            self.usual_root = flush(self.usual_root + (root - self.usual_root) * usual);
+        let slot = ((age - 1) % BLOCK) as usize;
+        // A block is learned as the next begins, so that the step into a change is not taken for noise.
+        if slot == 0 && age > 1 {
+            self.tail_floor = TAIL_FLOOR * frame.inner(clean.tail);
+            self.review(age, seen);
         }
+        self.roots[slot] = frame.inner(clean.stride).sqrt();
+    }
 
-        self.gain = 1.0 + FRESH * weight(age, USUAL);
-        if seen < NEWBORN {
-            self.gain *= 1.0 + NEWBORN_CAUTION * (NEWBORN - seen) as f32;
-        }
-        let usual = self.usual_power + 0.1 * self.quantum * self.quantum;
-        let loud = if age < seen && age > u64::from(RECENT / 2) { LOUD_AFTER_CHANGE } else { LOUD };
-        if self.recent_power > loud * loud * usual {
-            let louder = (self.recent_power / usual).sqrt();
-            self.gain *= (1.0 + 3.0 * (louder - loud)).min(LOUD_MARGIN * louder);
+    #[inline(always)]
+    fn review(&mut self, age: u64, seen: u64) {
+        let power = self.roots.map(|root| root.powi(4)).iter().sum::<f32>() / BLOCK as f32;
+        let (recent, usual) = (weight(age / BLOCK, RECENT), weight(seen / BLOCK, USUAL));
+        self.recent_power = flush(self.recent_power + (power - self.recent_power) * recent);
+        self.usual_power = flush(self.usual_power + (power - self.usual_power) * usual);
+        self.usual_root = flush(self.usual_root + (self.root() - self.usual_root) * usual);
+
+        // A stream that has hardly moved is no random walk.
+        let restless = (self.usual_power / self.quantum.powi(2)).at_most(1.0);
+        self.gain = 1.0 + restless * (NEWBORN * usual / BLOCK as f32).powi(8);
+        // The bars were learned before the change, perhaps on less noise.
+        if age < seen {
+            let usual = self.usual_power + 0.1 * self.quantum * self.quantum;
+            self.gain *= (self.recent_power / usual).sqrt().at_least(1.0);
         }
     }
 
-    /// The mean root of the last four strides.
+    /// The mean root of the last block's strides.
     #[inline(always)]
     pub fn root(&self) -> f32 {
-        self.roots.iter().sum::<f32>() / 4.0
+        self.roots.iter().sum::<f32>() / BLOCK as f32
+    }
+
+    /// For a step.
+    #[inline(always)]
+    pub fn jump_floor(&self) -> f32 {
+        LEVEL_FLOOR * self.quantum
     }
 
     #[inline(always)]
     pub fn level_floor(&self) -> f32 {
-        LEVEL_FLOOR * self.quantum
+        self.jump_floor().at_least(self.tail_floor)
     }
 
     #[inline(always)]

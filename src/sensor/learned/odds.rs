@@ -13,7 +13,7 @@ const QUIET: f32 = 0.31;
 const AT_REST: f32 = 1.0;
 /// Beyond the bar, log odds grow in proportion to the surprise, for a young sensor knows little of its tails. They
 /// grow faster by as much again for every `MATURING` readings, up to about the rate for Gaussian noise.
-const MATURING: u32 = 300;
+const MATURING: u32 = 200;
 const MATURE: u32 = 450;
 /// However large, a sudden change is worth no more than this, which is enough at once for a network of about 100
 /// sensors. Among thousands, one or another does something that it has never done before every few readings.

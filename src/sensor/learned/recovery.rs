@@ -9,22 +9,24 @@ use crate::observation::Time;
 /// Evidence, in nats, that readings are back.
 const BACK: f32 = 8.0;
 /// With this much, a return may be under way.
-const UNDER_WAY: f32 = 1.0;
+const UNDER_WAY: f32 = 2.0;
 /// No reading gives more than this, so a return takes several…
-const MOST: f32 = 3.0;
+const MOST: f32 = 2.5;
 /// …and only half of it while the new regime has had this many, since it may only be wider than it first looked.
 const YOUNG: f32 = 4.0;
 /// After a large change, the old normal is taken to be this share of it wide: things seldom come back exactly.
-const NEAR: f32 = 0.05;
+const NEAR: f32 = 0.1;
 /// Readings that the new regime's mean and variance remember.
 const MEMORY: f32 = 256.0;
 /// A further change undoes this one if it leaves no more than this share of the distance.
-const UNDONE: f32 = 0.3;
+const UNDONE: f32 = 0.4;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Gaussian {
     mean: f32,
     variance: f32,
+    /// The mean of its readings' likelihood ratios, which is one if both are as Gaussian as they are taken to be.
+    ratio: f32,
 }
 
 /// A cumulative sum of the evidence for the old normal against the regime since.
@@ -34,10 +36,13 @@ pub struct Recovery {
     level: f64,
     deviation: f64,
     redundancy: f32,
+    unaffected: Option<[f64; 2]>,
     /// The new regime with every reading so far, and without those that may be the return.
     running: Gaussian,
     regime: Gaussian,
     count: f32,
+    /// Its mean as it first looked.
+    shift: f32,
     sum: f32,
     since: Time,
 }
@@ -46,13 +51,28 @@ impl Recovery {
     pub fn new(account: &Account) -> Self {
         let ([level, after], deviation) = (account.levels, account.deviations[0].max(f64::MIN_POSITIVE));
         let variance = in_deviations(account.deviations[1], deviation).powi(2);
-        let regime = Gaussian { mean: in_deviations(after - level, deviation), variance };
+        let regime = Gaussian { mean: in_deviations(after - level, deviation), variance, ratio: 0.0 };
         // The readings that raised the alarm were picked for being extreme, so they count half.
         let (count, since) = ((account.age / 2.0).max(2.0), account.change.since);
-        Self { level, deviation, redundancy: account.redundancy, running: regime, regime, count, sum: 0.0, since }
+        let Account { redundancy, unaffected, .. } = *account;
+        Self {
+            level,
+            deviation,
+            redundancy,
+            unaffected,
+            running: regime,
+            regime,
+            count,
+            shift: regime.mean,
+            sum: 0.0,
+            since,
+        }
     }
 
     pub fn push(&mut self, time: Time, value: f64) {
+        if self.unaffected.is_some_and(|[low, high]| (low..=high).contains(&value)) {
+            return;
+        }
         let x = self.offset(value);
         let old = (NEAR * self.regime.mean).powi(2).max(1.0);
         let new = self.regime.variance + old / 100.0;
@@ -64,12 +84,14 @@ impl Recovery {
         if self.sum == 0.0 {
             self.since = time;
         }
-        self.sum = (self.sum + evidence).max(0.0);
+        // Ratios that average over one would add up to a return by chance, as they do on counts and skewed noise.
+        self.sum = (self.sum + evidence - libm::logf(self.regime.ratio.max(1.0))).max(0.0);
 
         self.count = (self.count + 1.0).min(MEMORY);
-        let Gaussian { mean, variance } = self.running;
+        let Gaussian { mean, variance, ratio } = self.running;
         let variance = flush(variance + ((x - mean).powi(2) - variance) / self.count);
-        self.running = Gaussian { mean: flush(mean + (x - mean) / self.count), variance };
+        let ratio = flush(ratio + (libm::expf(evidence) - ratio) / self.count);
+        self.running = Gaussian { mean: flush(mean + (x - mean) / self.count), variance, ratio };
         if self.sum == 0.0 {
             self.regime = self.running;
         }
@@ -78,6 +100,12 @@ impl Recovery {
     /// Since when the readings have been back.
     pub fn returned(&self) -> Option<Time> {
         (self.sum >= BACK).then_some(self.since)
+    }
+
+    /// Now, if the readings since the change have all but averaged it away. On a stream that cycles or switches, no
+    /// run of them need stand out from the new regime, which the old normal's own swings have filled.
+    pub fn faded(&self) -> Option<Time> {
+        (self.running.mean.abs() < UNDONE * self.shift.abs()).then_some(self.since)
     }
 
     /// Whether the latest readings look like a return.

@@ -1,7 +1,7 @@
-//! Watches for a jump, for leaving the known range, and for a shift of level or spread at every time scale.
+//! Watches for a jump, for readings that the envelope does not know, and for a shift of level or spread at every scale.
 //!
-//! Scale `k` works on blocks of `2^k` readings and runs only when one is complete, so a reading costs under three scales on
-//! average however long the longest window is.
+//! Scale `k` works on blocks of `2^k` readings and runs only when one is complete, so a reading costs under three
+//! scales on average however long the longest window is.
 
 use std::f32::consts::FRAC_1_SQRT_2;
 
@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::despike::Clean;
 use super::envelope::Envelope;
 use super::frame::Frame;
-use super::gauge::{Belief, Gauge, Prior};
+use super::gauge::{Belief, Gauge, Peaks, Prior};
 use super::noise::Noise;
 use super::quick::Quick;
-use super::scale::{BLOCK_WORTH, Context, LONG, Scale};
+use super::scale::{BLOCK_WORTH, Context, LONG, Partial, Scale};
 use super::surprise::{Surprise, Witness};
 use crate::observation::Time;
 
@@ -26,31 +26,27 @@ pub const LEARNING: u64 = 28;
 /// Readings into a regime before it judges any.
 const REGIME_LEARNING: u64 = 8;
 /// Bars in standard deviations, set so that together Gaussian noise passes them about once in a million readings.
-/// Coarser scales test less often, so theirs fall, at first. The tails of spread are longer than Gaussian.
-const LEVEL_SIGMAS: f32 = 5.5;
-const LEVEL_SIGMAS_FALL: f32 = 0.16;
-const JUMP_SIGMAS: f32 = 5.2;
-const SPREAD_SIGMAS: f32 = 6.0;
-const SPREAD_SIGMAS_FALL: f32 = 0.3;
-/// The tail's floor falls by this factor from scale to scale, as longer windows dilute two rare readings.
-const TAIL_FALL: f32 = 0.86;
-/// The share of that floor by which readings must leave the known range.
-const TAIL_OUTSIDE: f32 = 0.15;
-/// The least bar for spread, in mean roots: about what Gaussian noise needs, however regular the stream has been.
-const ROOT_FLOOR: f32 = 2.2;
+/// Coarser scales test less often, so theirs fall. The tails of spread are longer than Gaussian.
+const LEVEL_SIGMAS: f32 = 5.6;
+const LEVEL_SIGMAS_FALL: f32 = 0.15;
+const JUMP_SIGMAS: f32 = 6.0;
+const SPREAD_SIGMAS: f32 = 5.8;
+/// Noise seldom gets this near a bar.
+const WORTH_A_PEEK: f32 = 0.75;
 /// The samples that a finer scale is worth for a coarser one's variance. Single steps say little about wandering.
 const FINER_WEIGHT: f32 = 5.0;
-const STEPS_WEIGHT: f32 = 0.4;
+const STEPS_WEIGHT: f32 = 2.0;
 /// The samples of confidence that a finer scale lends, halved at this block length: slow wandering shows only slowly.
 const FINER_TRUST: f32 = 30.0;
-const TRUST_HALVED_AT: f32 = 12.0;
+const TRUST_HALVED_AT: f32 = 8.0;
 /// Successive steps share a reading, so four are worth three samples.
 const STEP_WORTH: f32 = 0.75;
-/// How many times as fast as its size a surprise's evidence falls, short of a bar that is all owed to a record.
-const SEEN_BEFORE: f32 = 3.0;
 /// Blocks that a scale takes to see the whole of a change and learn from it, and the readings that all take.
 const ABSORBING_BLOCKS: u32 = 16;
 const ABSORBING: u32 = ABSORBING_BLOCKS << (SCALES - 1);
+
+/// How far each statistic had got when a regime ended.
+pub type Excursion = [Peaks; SPREAD_SCALES + SCALES + 1];
 
 /// Laid out as written, with what every reading touches first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -66,6 +62,8 @@ pub struct Scan {
     pub surprise: Surprise,
     pub noise: Noise,
     last_step: f32,
+    /// The newest level as it came. The scales get it steadied.
+    pub unsteadied: f32,
     /// For a step over √2, which on white noise has one reading's variance.
     pub jump: Gauge,
     pub envelope: Envelope,
@@ -84,51 +82,42 @@ impl Scan {
             self.frame = Frame::new(clean.previous, clean.quantum);
         }
         if self.age.is_multiple_of(64) {
-            self.recentre(clean.value);
+            self.recentre(clean.steady);
         }
         self.seen += 1;
         self.age += 1;
         self.absorbing = self.absorbing.saturating_sub(1);
         self.noise.push(clean, &self.frame, self.age, self.seen);
-        let level = self.frame.inner(clean.value - self.frame.origin);
+        let level = self.frame.inner(clean.steady - self.frame.origin);
+        let last_unsteadied =
+            std::mem::replace(&mut self.unsteadied, self.frame.inner(clean.value - self.frame.origin));
+        // The first reading of a step was pulled in, and is given back as far as this one bears it out.
+        let last_level = if self.age > 1 { last_unsteadied.between(self.levels[0].blocks[0], level) } else { level };
+        self.levels[0].blocks[0] = last_level;
         let step = self.frame.inner(clean.value - clean.previous);
 
-        let jump = self.watch_jump(step, self.frame.inner(clean.next - clean.previous));
-        let slack = self.noise.quantum.at_least(TAIL_OUTSIDE * self.noise.tail_floor);
-        let outside = self.envelope.push(level, level - step, slack);
-        let outside = if self.is_absorbing(2) { 0.0 } else { outside };
-        let greatest = self
-            .watch_scales(level, clean.time)
-            .max(Surprise::new(outside, Witness::Envelope))
-            .max(Surprise::new(jump, Witness::Jump));
+        let jump = self.watch_jump(step, clean);
+        let switching = self.envelope.states.push(self.unsteadied, self.unsteadied - step, clean.time);
+        let mut outside = self.envelope.push(level, last_level, self.noise.quantum, clean.time).max(switching);
+        if self.is_absorbing(2) {
+            self.envelope.settle();
+            outside = Surprise::default();
+        }
+        let greatest = self.watch_scales(level, clean.time).max(outside).max(Surprise::new(jump, Witness::Jump));
         self.surprise = if self.seen > LEARNING && self.age > REGIME_LEARNING { greatest } else { Surprise::default() };
     }
 
-    /// The size of the greatest surprise. Short of a bar that a record has set, it counts for less: the like has
-    /// happened before, and two sensors that switch as a habit will now and then do so together.
-    #[inline(always)]
-    pub fn evidence(&self) -> f32 {
-        let size = self.surprise.size();
-        if !(0.5..1.0).contains(&size) {
-            return size;
-        }
-        let gauge = match self.surprise.witness() {
-            Witness::Envelope => return size,
-            Witness::Jump => &self.jump,
-            Witness::Level(k) => &self.levels[k].gauge,
-            Witness::Spread(k) => &self.spreads[k - FINEST_SPREAD].gauge,
-        };
-        size - (SEEN_BEFORE * gauge.habit(self.surprise.share() > 0.0) * (1.0 - size)).min(size - 0.5)
-    }
-
     /// Judges a step as far as the readings on either side bear it out: `both` is the step to the next reading. On a
-    /// stream that wanders, this is far keener than any comparison with a baseline.
+    /// stream that wanders, this is far keener than any comparison with a baseline. It must pass the last lone `spike`:
+    /// where one reading is wild, two in a row now and then will be.
     #[inline(always)]
-    fn watch_jump(&mut self, step: f32, both: f32) -> f32 {
-        let (step, both, floor) = (step * FRAC_1_SQRT_2, both * FRAC_1_SQRT_2, self.noise.level_floor());
+    fn watch_jump(&mut self, step: f32, clean: &Clean) -> f32 {
+        let both = self.frame.inner(clean.next - clean.previous);
+        let (step, both, floor) = (step * FRAC_1_SQRT_2, both * FRAC_1_SQRT_2, self.noise.jump_floor());
         let last_step = std::mem::replace(&mut self.last_step, step);
         let lasting = both.between(0.0, step).between(0.0, step + last_step);
-        let share = self.jump.judge(lasting, self.noise.gain, self.floor(0, floor.at_least(self.noise.tail_floor)));
+        let least = self.floor(0, floor.at_least(self.frame.inner(clean.spike)));
+        let share = self.jump.judge(lasting, lasting, self.noise.gain, least);
         if self.jump.note(step * step, step, step) {
             self.jump.learn(1, STEP_WORTH, self.lesson_floor(0, floor));
             self.jump.calibrate(Prior { white: f32::INFINITY, ..Prior::default() }, JUMP_SIGMAS);
@@ -140,14 +129,12 @@ impl Scan {
     #[inline(always)]
     fn watch_scales(&mut self, level: f32, time: Time) -> Surprise {
         self.starts[0][slot(self.age)] = time;
-        let mut tail_floor = self.noise.tail_floor;
-        self.watch_level(0, level, tail_floor);
+        self.watch_level(0, level);
         let completed = (self.age.trailing_zeros() as usize + 1).min(SCALES);
         for k in 1..completed {
             let count = self.age >> k;
             self.starts[k][slot(count)] = self.starts[k - 1][slot(2 * count - 1)];
-            tail_floor *= TAIL_FALL;
-            self.watch_level(k, self.levels[k - 1].coarser_block(), tail_floor);
+            self.watch_level(k, self.levels[k - 1].coarser_block());
             if k == FINEST_SPREAD {
                 self.watch_spread(k, self.noise.root());
             } else if (FINEST_SPREAD..FINEST_SPREAD + SPREAD_SCALES).contains(&k) {
@@ -161,43 +148,59 @@ impl Scan {
                 .max(Surprise::new(self.levels[k].surprise, Witness::Level(k)))
                 .max(Surprise::new(spread, Witness::Spread(k)));
         }
-        self.leaders[0].max(Surprise::new(self.levels[0].surprise, Witness::Level(0)))
+        let coarser = if self.leaders[0].size() > WORTH_A_PEEK { self.peek(self.leaders[0]) } else { self.leaders[0] };
+        coarser.max(Surprise::new(self.levels[0].surprise, Witness::Level(0)))
+    }
+
+    /// A coarse scale that is near its bar does not wait for its next block.
+    #[cold]
+    fn peek(&self, leader: Surprise) -> Surprise {
+        let Witness::Level(k) = leader.witness() else { return leader };
+        let mut partial = Partial::default();
+        for finer in (0..k).filter(|finer| self.age >> finer & 1 == 1) {
+            let share = 1.0 / (1 << (k - finer)) as f32;
+            partial = Partial { sum: partial.sum + share * self.levels[finer].blocks[0], share: partial.share + share };
+        }
+        leader.max(Surprise::new(self.levels[k].peek(partial, self.level_context(k)), Witness::Level(k)))
     }
 
     #[inline(always)]
-    fn watch_level(&mut self, k: usize, block: f32, tail_floor: f32) {
-        let (floor, after_change) = (self.noise.level_floor(), self.age < self.seen);
-        let context = Context {
+    fn level_context(&self, k: usize) -> Context {
+        Context {
             count: self.age >> k,
             length: 1 << k,
-            is_finest: k == 0,
-            after_change,
+            after_change: self.age < self.seen,
             gain: self.noise.gain,
-            floor: self.floor(k, floor.at_least(tail_floor)),
-        };
+            floor: self.floor(k, self.noise.level_floor()),
+        }
+    }
+
+    #[inline(always)]
+    fn watch_level(&mut self, k: usize, block: f32) {
+        let (context, floor) = (self.level_context(k), self.noise.level_floor());
         if self.levels[k].push(block, context) {
-            let (sigmas, floor) = (LEVEL_SIGMAS - LEVEL_SIGMAS_FALL * k.min(3) as f32, self.lesson_floor(k, floor));
-            teach(&mut self.levels[..=k], context, Belief { growth: 1.0, ..self.jump.belief }, sigmas, floor);
+            let (sigmas, floor) = (LEVEL_SIGMAS - LEVEL_SIGMAS_FALL * k as f32, self.lesson_floor(k, floor));
+            // However still a stream has been, rounding to its last digit is noise, and so no sign of wandering.
+            let variance = self.jump.belief.variance.at_least(self.noise.quantum.powi(2) / 12.0);
+            teach(&mut self.levels[..=k], context, Belief { variance, ..self.jump.belief }, sigmas, floor);
         }
     }
 
     #[inline(always)]
     fn watch_spread(&mut self, k: usize, block: f32) {
-        let floor = self.noise.spread_floor().at_least(ROOT_FLOOR * self.spreads[k - FINEST_SPREAD].baseline.mean);
+        let floor = self.noise.spread_floor();
         let context = Context {
             count: self.age >> k,
             length: 1 << k,
-            is_finest: k == FINEST_SPREAD,
             after_change: false,
             gain: 1.0,
             floor: self.floor(k, floor),
         };
         if self.spreads[k - FINEST_SPREAD].push(block, context) {
             // On Gaussian noise the long-run variance of the root is about a quarter of its squared mean.
-            let white = Belief { variance: self.noise.usual_root.powi(2) / 4.0, growth: 1.0, ..self.jump.belief };
-            let (sigmas, floor) =
-                (SPREAD_SIGMAS - SPREAD_SIGMAS_FALL * (k - FINEST_SPREAD).min(1) as f32, self.lesson_floor(k, floor));
-            teach(&mut self.spreads[..=k - FINEST_SPREAD], context, white, sigmas, floor);
+            let white = Belief { variance: self.noise.usual_root.powi(2) / 4.0, ..self.jump.belief };
+            let floor = self.lesson_floor(k, floor);
+            teach(&mut self.spreads[..=k - FINEST_SPREAD], context, white, SPREAD_SIGMAS, floor);
         }
     }
 
@@ -224,6 +227,7 @@ impl Scan {
             self.frame.origin = value;
             self.levels.iter_mut().for_each(|scale| scale.shift(by));
             self.envelope.shift(by);
+            self.unsteadied -= by;
         }
     }
 
@@ -233,18 +237,21 @@ impl Scan {
     }
 
     /// A new regime begins. What is known of the noise stays, and the change teaches it nothing.
-    pub fn restart(&mut self) {
+    pub fn restart(&mut self) -> Excursion {
         let (level_floor, spread_floor) = (self.noise.level_floor(), self.noise.spread_floor());
-        self.jump.suspend(level_floor);
-        self.levels.iter_mut().for_each(|scale| scale.gauge.suspend(level_floor));
-        self.spreads.iter_mut().for_each(|scale| scale.gauge.suspend(spread_floor));
+        let floors = std::iter::repeat_n(spread_floor, SPREAD_SCALES).chain(std::iter::repeat(level_floor));
+        let mut excursion = Excursion::default();
+        for ((peaks, gauge), floor) in excursion.iter_mut().zip(self.gauges()).zip(floors) {
+            *peaks = gauge.suspend(floor);
+        }
         (self.age, self.absorbing) = (0, 0);
         self.calm();
+        excursion
     }
 
-    /// The last change was only an excursion.
-    pub fn reinstate(&mut self) {
-        self.gauges().for_each(Gauge::reinstate);
+    /// A change has turned out to be brief.
+    pub fn reinstate(&mut self, excursion: Excursion) {
+        self.gauges().zip(excursion).for_each(|(gauge, peaks)| gauge.reinstate(peaks));
     }
 
     /// Carries on through the change and learns all of it, so that its like is no news again.
@@ -255,7 +262,7 @@ impl Scan {
     }
 
     fn gauges(&mut self) -> impl Iterator<Item = &mut Gauge> {
-        self.levels.iter_mut().chain(&mut self.spreads).map(|scale| &mut scale.gauge).chain([&mut self.jump])
+        self.spreads.iter_mut().chain(&mut self.levels).map(|scale| &mut scale.gauge).chain([&mut self.jump])
     }
 
     fn calm(&mut self) {
@@ -277,7 +284,7 @@ fn teach(scales: &mut [Scale], context: Context, white: Belief, sigmas: f32, flo
     let (belief, weight) = finer.last().map_or((white, STEPS_WEIGHT), |finer| (finer.gauge.belief, FINER_WEIGHT));
     let length = context.length as f32;
     let finer = Belief { samples: belief.samples.at_most(FINER_TRUST / (1.0 + length / TRUST_HALVED_AT)), ..belief };
+    scale.baseline.flush();
     scale.gauge.learn(context.length, BLOCK_WORTH, floor);
-    let (scatter, experience) = (scale.baseline.variance * length, white.samples);
-    scale.gauge.calibrate(Prior { finer, weight, white: white.variance, scatter, experience }, sigmas);
+    scale.gauge.calibrate(Prior { finer, weight, white: white.variance }, sigmas);
 }

@@ -6,7 +6,12 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Witness {
     Jump,
-    Envelope,
+    /// Of the envelope.
+    Outside,
+    Creep,
+    /// Of a machine's states.
+    Between,
+    Overstay,
     Level(usize),
     Spread(usize),
 }
@@ -25,7 +30,10 @@ impl Surprise {
     pub fn new(share: f32, witness: Witness) -> Self {
         let code = match witness {
             Witness::Jump => 0,
-            Witness::Envelope => 1,
+            Witness::Outside => 1,
+            Witness::Creep => 2,
+            Witness::Between => 3,
+            Witness::Overstay => 4,
             Witness::Level(k) => 8 + k as u32,
             Witness::Spread(k) => 16 + k as u32,
         };
@@ -48,9 +56,12 @@ impl Surprise {
     pub fn witness(self) -> Witness {
         match (self.0 & WITNESS_BITS) as usize {
             0 => Witness::Jump,
+            1 => Witness::Outside,
+            2 => Witness::Creep,
+            3 => Witness::Between,
+            4..8 => Witness::Overstay,
             code @ 8..16 => Witness::Level(code - 8),
             code @ 16.. => Witness::Spread(code - 16),
-            _ => Witness::Envelope,
         }
     }
 }

@@ -1,128 +1,15 @@
-//! Seeded streams of the kinds that break detectors, against one sensor under the default prior and threshold.
+mod streams;
 
-use std::f64::consts::TAU;
-use std::ops::Range;
+use rand::RngExt;
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
-use rand_distr::{Distribution, Poisson, StandardNormal, StudentT};
-
+use self::streams::*;
 use super::*;
 
-const HAZARD: f64 = 1e-4;
-const THRESHOLD_ODDS: f64 = 99.0;
-/// The reading at which most streams change.
-const AT: i64 = 1500;
 const RUNS: u64 = 20;
-
-/// What a stream is made from.
-struct Source {
-    rng: Xoshiro256PlusPlus,
-    index: i64,
-    state: f64,
-    is_on: bool,
-    next_switch: i64,
-}
-
-impl Source {
-    fn noise(&mut self) -> f64 {
-        StandardNormal.sample(&mut self.rng)
-    }
-
-    fn correlated(&mut self, correlation: f64) -> f64 {
-        self.state = correlation * self.state + self.noise();
-        self.state
-    }
-
-    fn chance(&mut self, probability: f64) -> f64 {
-        self.rng.random_bool(probability).into()
-    }
-
-    fn count(&mut self, rate: f64) -> f64 {
-        Poisson::new(rate).unwrap().sample(&mut self.rng)
-    }
-
-    fn heavy(&mut self) -> f64 {
-        StudentT::new(3.0).unwrap().sample(&mut self.rng)
-    }
-
-    /// 0 and 1 in turn, each for a spell drawn from `spells`.
-    fn duty(&mut self, spells: Range<i64>) -> f64 {
-        if self.index >= self.next_switch {
-            (self.is_on, self.next_switch) = (!self.is_on, self.index + self.rng.random_range(spells));
-        }
-        self.is_on.into()
-    }
-
-    fn cycle(&self, period: f64) -> f64 {
-        (self.index as f64 * TAU / period).sin()
-    }
-
-    fn during(&self, readings: Range<i64>) -> f64 {
-        readings.contains(&self.index).into()
-    }
-
-    /// 1 from `AT` on.
-    fn step(&self) -> f64 {
-        self.during(AT..i64::MAX)
-    }
-
-    /// Readings since `AT`.
-    fn ramp(&self) -> f64 {
-        (self.index + 1 - AT).max(0) as f64
-    }
-}
-
-type Stream = fn(&mut Source) -> f64;
-
-#[derive(Debug, PartialEq)]
-struct Alarm {
-    raised: i64,
-    change: Change,
-    returned: Option<i64>,
-}
-
-fn readings(seed: u64, length: i64, stream: impl Fn(&mut Source) -> f64) -> Vec<f64> {
-    let rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let mut source = Source { rng, index: 0, state: 0.0, is_on: true, next_switch: 0 };
-    let next = |index| {
-        source.index = index;
-        stream(&mut source)
-    };
-    (0..length).map(next).collect()
-}
-
-/// Runs a one-node filter. As in the detector, a crossing soon after an open alarm joins it.
-fn alarms(watch: Watch, readings: &[f64]) -> Vec<Alarm> {
-    let (mut sensor, mut odds, mut alarms) = (Learned::new(watch), 0.0, Vec::<Alarm>::new());
-    for (index, &x) in (0..).zip(readings) {
-        let ratio = sensor.observe(Time(index), x, HAZARD);
-        assert!(ratio.is_finite(), "the ratio at reading {index} is {ratio}");
-        odds = (odds + HAZARD) / (1.0 - HAZARD) * ratio.exp();
-        if let (Some(since), Some(alarm)) = (sensor.returned(), alarms.last_mut()) {
-            (alarm.returned, odds) = (Some(since.0), 0.0);
-            sensor.accept();
-        } else if odds >= THRESHOLD_ODDS {
-            let joins = alarms.last().is_some_and(|alarm| alarm.returned.is_none() && index <= alarm.raised + 20);
-            let change = sensor.confirm();
-            assert!(change.before.is_finite() && change.after.is_finite() && change.since.0 <= index, "{change:?}");
-            alarms.extend((!joins).then_some(Alarm { raised: index, change, returned: None }));
-            odds = 0.0;
-        }
-    }
-    alarms
-}
-
-fn median(values: impl Iterator<Item = i64>) -> i64 {
-    let mut values: Vec<_> = values.collect();
-    values.sort_unstable();
-    values[values.len() / 2]
-}
 
 /// Nearly every run has exactly one alarm, which as a rule comes `within` so many readings of `AT` and is well dated.
 fn found(name: &str, watch: Watch, within: i64, stream: Stream) -> Vec<Alarm> {
-    let runs = (0..RUNS).map(|seed| alarms(watch, &readings(seed, AT + 800, stream)));
-    let good: Vec<_> = runs.filter(|run| run.len() == 1 && run[0].raised >= AT).flatten().collect();
+    let good = sole_alarms(watch, 0..RUNS, stream);
     assert!(good.len() as u64 >= RUNS - 3, "{name}: one alarm in only {} of {RUNS} runs", good.len());
     let delay = median(good.iter().map(|alarm| alarm.raised - AT));
     let off = median(good.iter().map(|alarm| (alarm.change.since.0 - AT).abs()));
@@ -132,25 +19,7 @@ fn found(name: &str, watch: Watch, within: i64, stream: Stream) -> Vec<Alarm> {
 
 #[test]
 fn normal_streams_are_quiet() {
-    let streams: [(&str, Stream); 16] = [
-        ("white noise", |s| s.noise()),
-        ("correlated noise", |s| s.correlated(0.9)),
-        ("a random walk", |s| s.correlated(1.0)),
-        ("heavy tails", |s| s.heavy()),
-        ("skewed noise", |s| s.noise().exp()),
-        ("a constant", |_| 1.0),
-        ("a flickering last digit", |s| 2.0 + s.chance(0.02)),
-        ("a quantised reading that wanders", |s| (s.correlated(0.99) / 4.0).round()),
-        ("rare counts", |s| s.count(0.05)),
-        ("lone spikes", |s| s.noise() + 50.0 * f64::from(s.index % 997 == 500)),
-        ("smaller spikes", |s| s.noise() + 6.5 * f64::from(s.index % 997 == 500)),
-        ("sentinels", |s| if s.index % 211 == 100 { -9999.0 } else { 20.0 + s.noise() }),
-        ("a steady ramp", |s| s.noise() + 0.05 * s.index as f64),
-        ("a clock", |s| 1.7e9 + 0.1 * s.index as f64),
-        ("a daily cycle", |s| s.noise() + 10.0 * s.cycle(288.0)),
-        ("a short cycle", |s| s.noise() + 30.0 * s.cycle(24.0)),
-    ];
-    for (name, stream) in streams {
+    for (name, stream) in NORMAL {
         let alarms = alarms(Watch::default(), &readings(1, 50_000, stream));
         assert!(alarms.len() <= 1, "{name}: {alarms:?}");
     }
@@ -158,44 +27,21 @@ fn normal_streams_are_quiet() {
 
 #[test]
 fn what_keeps_happening_becomes_a_habit() {
-    let streams: [(&str, Stream); 4] = [
-        ("a machine that switches", |s| s.noise() + 20.0 * s.duty(30..90)),
-        ("one that is noisier when on", |s| s.duty(100..300) * (8.0 + s.noise()) + 0.3 * s.noise()),
-        ("a pump's on and off", |s| s.duty(5..60)),
-        ("a sawtooth", |s| (s.index % 200) as f64 + s.noise()),
-    ];
-    for (name, stream) in streams {
+    for (name, allowed, stream) in HABITS {
         let alarms = alarms(Watch::default(), &readings(1, 20_000, stream));
-        assert!(alarms.iter().filter(|alarm| alarm.raised > 3000).count() <= 1, "{name}: {alarms:?}");
+        assert!(alarms.iter().filter(|alarm| alarm.raised > HABITS_KNOWN).count() <= allowed, "{name}: {alarms:?}");
     }
 }
 
 #[test]
 fn few_young_random_walks_alarm() {
     let alarmed = |&seed: &u64| !alarms(Watch::default(), &readings(seed, 400, |s| s.correlated(1.0))).is_empty();
-    assert!((0..300).filter(alarmed).count() <= 6);
+    assert!((0..300).filter(alarmed).count() <= 4);
 }
 
 #[test]
 fn changes_are_found_and_dated() {
-    let streams: [(&str, i64, Stream); 15] = [
-        ("a tiny rise", 120, |s| s.noise() + 0.7 * s.step()),
-        ("a small rise", 45, |s| s.noise() + s.step()),
-        ("a large fall", 6, |s| s.noise() - 3.0 * s.step()),
-        ("in correlated noise", 6, |s| s.correlated(0.8) + 8.0 * s.step()),
-        ("in a random walk", 6, |s| s.correlated(1.0) + 15.0 * s.step()),
-        ("in heavy tails", 25, |s| s.heavy() + 4.0 * s.step()),
-        ("on a ramp", 8, |s| s.noise() + 0.05 * s.index as f64 - 5.0 * s.step()),
-        ("on a cycle", 6, |s| s.noise() + 10.0 * s.cycle(288.0) + 12.0 * s.step()),
-        ("more spread", 25, |s| s.noise() * (1.0 + 2.0 * s.step())),
-        ("a drift", 60, |s| s.noise() + 0.05 * s.ramp()),
-        ("a ramp that stops", 60, |s| s.noise() + 0.1 * (s.index as f64 - s.ramp())),
-        ("more counts", 15, |s| s.count(2.0 + 4.0 * s.step())),
-        ("a last digit", 20, |s| (0.4 * s.noise() + s.step()).round()),
-        ("another constant", 8, |s| 5.0 + 2.0 * s.step()),
-        ("beyond a fast cycle", 6, |s| s.noise() + if s.index < AT { 20.0 * s.cycle(12.0) } else { 45.0 }),
-    ];
-    for (name, within, stream) in streams {
+    for (name, within, stream) in CHANGES {
         found(name, Watch::default(), within, stream);
     }
 }
@@ -218,6 +64,49 @@ fn an_alarm_says_what_changed() {
 }
 
 #[test]
+fn a_cycle_that_creeps_out_of_its_range_is_one_standing_alarm() {
+    let alarms = sole_alarms(Watch::default(), 0..RUNS, CREEPING_CYCLE);
+    let is_right = |Alarm { change, returned, .. }: &&Alarm| {
+        change.kind == ChangeKind::Slope && change.before.abs() < 2.0 && change.after > 5.0 && returned.is_none()
+    };
+    assert!(alarms.iter().filter(is_right).count() as u64 >= RUNS - 3, "{alarms:?}");
+}
+
+#[test]
+fn an_alarm_stands_while_its_change_does() {
+    let streams: [(&str, i64, Stream); 3] = [
+        ("more noise", 25, |s| s.noise() * (1.0 + 2.0 * s.step())),
+        ("a machine that weakens", 25, |s| 0.5 * s.noise() + (20.0 - 7.0 * s.step()) * s.duty(8..20)),
+        ("a machine that stays off", 100, |s| s.noise() + 20.0 * s.duty(8..20) * (1.0 - s.step())),
+    ];
+    for (name, within, stream) in streams {
+        let alarms = found(name, Watch::default(), within, stream);
+        assert!(alarms.iter().filter(|alarm| alarm.returned.is_some()).count() <= 2, "{name}: {alarms:?}");
+    }
+}
+
+#[test]
+fn a_machine_returns_when_it_runs_as_before() {
+    let streams: [Stream; 3] = [
+        |s| 0.5 * s.noise() + (20.0 - 7.0 * s.during(AT..AT + 300)) * s.duty(3..5),
+        |s| 0.5 * s.noise() + (20.0 - 7.0 * s.during(AT..AT + 300)) * s.duty(8..20),
+        |s| s.noise() + 20.0 * s.duty(8..20).max(s.during(AT..AT + 300)),
+    ];
+    for stream in streams {
+        let alarms = found("a spell", Watch::default(), 100, stream);
+        let is_back = |alarm: &Alarm| alarm.returned.is_some_and(|at| (AT + 280..AT + 330).contains(&at));
+        assert!(alarms.iter().all(is_back), "{alarms:?}");
+    }
+}
+
+#[test]
+fn an_excursion_from_a_cycle_does_not_stay_open() {
+    let stream: Stream = |s| s.noise() + 10.0 * s.cycle(24.0) + 9.0 * s.during(AT..AT + 40);
+    let alarms = found("an excursion", Watch::default(), 40, stream);
+    assert!(alarms.iter().all(|alarm| alarm.returned.is_some()), "{alarms:?}");
+}
+
+#[test]
 fn a_change_soon_after_learning_is_found() {
     let is_found = |&seed: &u64| {
         let alarms = alarms(Watch::default(), &readings(seed, 100, |s| s.noise() + 5.0 * s.during(40..100)));
@@ -227,13 +116,21 @@ fn a_change_soon_after_learning_is_found() {
 }
 
 #[test]
+fn a_constant_that_moves_is_found_at_any_age() {
+    for at in i64::from(LEARNING_READINGS)..200 {
+        let alarms = alarms(Watch::default(), &readings(1, at + 20, |s| 60.0 + 25.0 * s.during(at..i64::MAX)));
+        assert!(matches!(&alarms[..], [alarm] if (alarm.change.since.0 - at).abs() <= 1), "at {at}: {alarms:?}");
+    }
+}
+
+#[test]
 fn wild_readings_do_not_blind_it() {
     let streams: [(&str, Stream); 6] = [
         ("the very first", |s| s.noise() + 4.0 * s.step() + 1e308 * s.during(0..1)),
         ("the first few", |s| s.noise() + 4.0 * s.step() - 1e308 * s.during(0..6)),
         ("a placeholder at first", |s| if s.index < 12 { -9999.0 } else { s.noise() + 4.0 * s.step() }),
         ("two while learning", |s| s.noise() + 4.0 * s.step() + 1e12 * s.during(14..16)),
-        ("one later", |s| s.noise() + 4.0 * s.step() + 1e12 * s.during(1400..1401)),
+        ("one later", |s| s.noise() + 4.0 * s.step() + 1e12 * s.during(AT - 100..AT - 99)),
         ("a start-up transient", |s| s.noise() + 4.0 * s.step() + 300.0 * (-s.index as f64 / 6.0).exp()),
     ];
     for (name, stream) in streams {
@@ -245,7 +142,7 @@ fn wild_readings_do_not_blind_it() {
 fn a_wild_spell_is_an_alarm_that_leaves_no_mark() {
     for wild in [-9999.0, 1e30, f64::MAX] {
         let stream = |s: &mut Source| if (500..505).contains(&s.index) { wild } else { s.noise() + 4.0 * s.step() };
-        let alarms = alarms(Watch::default(), &readings(1, 2000, stream));
+        let alarms = alarms(Watch::default(), &readings(1, AT + 500, stream));
         let times: Vec<_> = alarms.iter().map(|alarm| (alarm.change.since.0, alarm.returned)).collect();
         assert_eq!(times, [(500, Some(505)), (AT, None)], "{wild}");
     }
@@ -269,7 +166,7 @@ fn no_finite_readings_make_a_number_that_is_not() {
 
 #[test]
 fn units_and_offset_make_no_difference() {
-    let plain = readings(1, 2000, |s| s.noise() + 3.0 * s.step());
+    let plain = readings(1, AT + 500, |s| s.noise() + 3.0 * s.step());
     let raised = |unit: f64, offset: f64| {
         let readings: Vec<_> = plain.iter().map(|x| x * unit + offset).collect();
         alarms(Watch::default(), &readings).iter().map(|alarm| alarm.raised).collect::<Vec<_>>()
@@ -347,5 +244,5 @@ fn a_snapshot_changes_nothing_and_is_small() {
         restored = postcard::from_bytes(&postcard::to_stdvec(&restored).unwrap()).unwrap();
     }
     assert_eq!((sensor.returned(), restored.returned()), (Some(Time(600)), Some(Time(600))));
-    assert!(size_of::<Learned>() <= 2300);
+    assert!(size_of::<Learned>() <= 1984);
 }

@@ -77,9 +77,10 @@ impl Detector {
         self.sensors[id].alone().is_some_and(|alone| alone.odds() >= ODDS_TO_CROSS_ALONE)
     }
 
+    /// For a sensor that [`may_cross_alone`](Self::may_cross_alone).
     pub(super) fn cross_alone(&mut self, id: SensorId, time: Time) {
         let sensor = &self.sensors[id];
-        let Some(alone) = sensor.alone().filter(|_| self.may_cross_alone(id) && self.can_join(id)) else { return };
+        let Some(alone) = sensor.alone().filter(|_| self.can_join(id)) else { return };
         let probability = alone.or(self.filter.factor(sensor.factor));
         if probability >= self.threshold {
             let key = self.alarm_for(id, probability, time);

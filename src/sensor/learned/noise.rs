@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::despike::Clean;
 use super::frame::Frame;
 use super::quick::{Quick, flush, weight};
+use super::scan::FINEST_SPREAD;
 
-/// Readings in a block. Noise changes slowly, so it is reviewed once a block.
-const BLOCK: u64 = 4;
+/// Readings in a block, which is what the finest scale of spread takes. Noise changes slowly, so it is reviewed once a
+/// block.
+const BLOCK: u64 = 1 << FINEST_SPREAD;
 /// Blocks in the recent noise and in the usual noise.
 const RECENT: u32 = 50;
 const USUAL: u32 = 2500;
@@ -63,8 +65,8 @@ impl Noise {
         self.gain = 1.0 + restless * (NEWBORN * usual / BLOCK as f32).powi(8);
         // The bars were learned before the change, perhaps on less noise.
         if age < seen {
-            let usual = self.usual_power + 0.1 * self.quantum * self.quantum;
-            self.gain *= (self.recent_power / usual).sqrt().at_least(1.0);
+            let usual_power = self.usual_power + 0.1 * self.quantum * self.quantum;
+            self.gain *= (self.recent_power / usual_power).sqrt().at_least(1.0);
         }
     }
 

@@ -102,8 +102,8 @@ impl Recovery {
         (self.sum >= BACK).then_some(self.since)
     }
 
-    /// Now, if the readings since the change have all but averaged it away. On a stream that cycles or switches, no
-    /// run of them need stand out from the new regime, which the old normal's own swings have filled.
+    /// When the latest run of readings began, if those since the change have all but averaged it away. On a stream
+    /// that cycles or switches, no run need stand out from the new regime, which the old normal's swings have filled.
     pub fn faded(&self) -> Option<Time> {
         (self.running.mean.abs() < UNDONE * self.shift.abs()).then_some(self.since)
     }

@@ -37,7 +37,17 @@ pub enum Outcome {
     Superseded,
 }
 
-/// One incident. `docs/alarms.md` describes its life.
+/// How much an alarm or an incident matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
+pub enum Severity {
+    Info,
+    Warning,
+    Critical,
+}
+
+/// One change. `docs/alarms.md` describes its life.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
 pub struct Alarm {

@@ -3,7 +3,7 @@
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Alarm, Excerpt, Limits};
+use super::{Alarm, Excerpt, Incident, Limits};
 use crate::network::Definition;
 use crate::observation::{Naming, Origin, StepInference, Time};
 
@@ -45,6 +45,8 @@ pub struct Receipt {
     pub stale: u64,
     /// Each alarm as it stood when it was raised, joined, located or ended.
     pub events: Vec<Alarm>,
+    /// Each incident as it stood when something happened to it. They follow the alarms' events.
+    pub incidents: Vec<Incident>,
     /// Complete excerpts by their alarm's id. The detector keeps no copy.
     pub excerpts: Vec<(String, Excerpt)>,
     /// For the log.

@@ -30,6 +30,7 @@ mod evidence;
 mod freshness;
 mod history;
 mod hold;
+mod incident;
 mod mute;
 mod names;
 mod observe;
@@ -50,12 +51,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::alarm::{Alarm, Kind, Movement, Outcome, State, Suspect};
+pub use self::alarm::{Alarm, Kind, Movement, Outcome, Severity, State, Suspect};
 use self::alarms::{Alarms, Groups, Silences};
 pub use self::entry::{Entry, Receipt, Resolved};
 use self::freshness::Freshness;
 pub use self::history::{Excerpt, Track};
 use self::hold::Holds;
+pub use self::incident::{AlarmBrief, Annotation, Cause, Incident, News, Remark};
 use self::mute::Mutes;
 use self::names::Roster;
 use self::observe::{Step, Wave};

@@ -4,6 +4,7 @@
 //! becomes a rejection in the batch, beside the good ones. An [`Error`] means that nothing can be taken.
 //! [`file`](mod@file) reads recordings of any length, and tables too.
 
+mod chunk;
 mod error;
 pub mod file;
 pub mod influx;
@@ -11,12 +12,14 @@ pub mod json;
 mod limits;
 pub mod mqtt;
 mod numbers;
+mod options;
 #[cfg(test)]
 mod properties;
 pub mod proto;
 pub mod protobuf;
 pub mod remote_write;
 mod scan;
+mod source;
 mod stamp;
 mod table;
 #[cfg(test)]

@@ -1,102 +1,34 @@
 //! Recorded files and pipes: tables, JSON and line protocol, read in bounded memory.
 
-mod options;
 mod reader;
 mod records;
-mod source;
 mod stream;
 #[cfg(test)]
 pub(super) mod tests;
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashSet};
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use options::{Declared, Options};
 use reader::Reader;
-pub use source::read_text;
-pub(super) use source::{Source, Text};
 
-pub use super::table::{DateOrder, DecimalMark, parse_time};
+use super::chunk::CHUNK_READINGS;
+pub use super::chunk::{Chunk, Place};
+pub use super::options::{DateOrder, DecimalMark, Declared, Options};
+use super::source::Source;
+pub use super::source::{Listener, read_text};
+pub use super::table::parse_time;
 use super::{Error, table};
 use crate::network::Quoted;
-use crate::observation::{Batch, Stamp, Time, When};
-
-/// Enough to make the cost of a chunk small, and few enough to stay in cache.
-pub(super) const CHUNK_READINGS: usize = 8192;
-
-/// Hears how the reading goes.
-pub trait Listener: Send + Sync {
-    /// Something was skipped or assumed.
-    fn note(&self, note: &str);
-    /// There are this many more bytes to read.
-    fn expect(&self, _bytes: u64) {}
-    fn advance(&self, _bytes: u64) {}
-}
+use crate::observation::Time;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file}: {error}")]
 pub struct FileError {
     pub file: String,
     pub error: Error,
-}
-
-/// Where an observation stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
-    /// An index into the paths that were opened.
-    pub file: usize,
-    pub line: u64,
-}
-
-/// Some observations, with the place of each.
-#[derive(Debug, Default)]
-pub struct Chunk {
-    pub batch: Batch,
-    pub places: Vec<Place>,
-}
-
-impl Chunk {
-    fn new(batch: Batch, lines: Vec<u64>) -> Self {
-        Self { batch, places: lines.into_iter().map(|line| Place { file: 0, line }).collect() }
-    }
-
-    #[inline(always)]
-    pub(super) fn finish(&mut self, time: Option<Time>, line: u64) {
-        match time {
-            Some(time) => self.batch.finish_at(time),
-            None => self.batch.finish(Stamp::default()),
-        }
-        self.places.push(Place { file: 0, line });
-    }
-
-    pub fn len(&self) -> usize {
-        self.places.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.places.is_empty()
-    }
-
-    /// A copy of some of its observations.
-    pub fn part(&self, range: Range<usize>) -> Self {
-        let mut part = Self { batch: Batch::new(self.batch.naming), places: Vec::new() };
-        part.append(self, range);
-        part
-    }
-
-    /// Copies some of the observations of another chunk with the same naming.
-    pub fn append(&mut self, other: &Self, range: Range<usize>) {
-        self.places.extend(&other.places[range.clone()]);
-        self.batch.append(&other.batch, range);
-    }
-
-    /// `None` if the observation has no time of its own.
-    pub fn time(&self, observation: usize) -> Option<Time> {
-        if let When::At(time) = self.batch.observation(observation).0.when { Some(time) } else { None }
-    }
 }
 
 /// Several files as one stream. Each keeps its own order, and the one with the earliest next time goes first.

@@ -1,9 +1,9 @@
 //! One file of any format.
 
-use super::source::Source;
 use super::stream::Stream;
 use super::{Chunk, Options, records};
 use crate::formats::influx::{self, Precision};
+use crate::formats::source::Source;
 use crate::formats::table::Table;
 use crate::formats::{Error, json};
 

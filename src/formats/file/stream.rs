@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::io::Read;
 
-use super::source::{BLOCK_BYTES, Source, Text};
 use super::{Chunk, Options};
 use crate::formats::influx::{self, Precision};
 use crate::formats::json::lexer::Lexer;
+use crate::formats::source::{BLOCK_BYTES, Source, Text};
 use crate::formats::table::parse_time;
 use crate::formats::{Error, json};
 use crate::network::Quoted;

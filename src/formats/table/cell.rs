@@ -2,16 +2,7 @@
 
 use super::date::Written;
 use crate::formats::numbers::switch;
-
-/// What stands between a number's whole part and its fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-pub enum DecimalMark {
-    /// 1,234.5
-    Point,
-    /// 1.234,5
-    Comma,
-}
+use crate::formats::options::DecimalMark;
 
 /// What a number's spelling says about the decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

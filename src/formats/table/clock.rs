@@ -6,10 +6,10 @@ use jiff::SignedDuration;
 use jiff::civil::{Date, date};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
-use super::date::{DAY, DateOrder, Day, Written, Zone};
+use super::date::{DAY, Day, Written, Zone};
 use super::order::ambiguity;
-use crate::formats::file::Options;
 use crate::formats::numbers::{EPOCH_UNITS, SECOND, decimal_time};
+use crate::formats::options::{DateOrder, Options};
 use crate::network::Quoted;
 use crate::observation::Time;
 

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::cell::{self, DecimalMark, Sign};
+use super::cell::{self, Sign};
 use super::rows::Row;
 use super::words::Words;
 use crate::formats::Error;
+use crate::formats::options::DecimalMark;
 use crate::network::Quoted;
 
 /// A column of numbers may hold any amount of this many different words, such as `Bad Input` and `Shutdown`.

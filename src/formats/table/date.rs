@@ -7,21 +7,10 @@ use jiff::civil::Date;
 
 use super::date_words::{WEEKDAYS, month, named_zone};
 use crate::formats::numbers::{SECOND, leading_digits};
+use crate::formats::options::DateOrder;
 
 pub const HOUR: i64 = 3600 * SECOND;
 pub const DAY: i64 = 24 * HOUR;
-
-/// What `01/02/03` means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-pub enum DateOrder {
-    /// Day first: 31/01/2026
-    Dmy,
-    /// Month first: 01/31/2026
-    Mdy,
-    /// Year first, in two digits: 26/01/31
-    Ymd,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Day {

@@ -10,7 +10,8 @@ use super::rows::Row;
 use super::shape::Shape;
 use super::words::Words;
 use crate::formats::Error;
-use crate::formats::file::{Options, Source};
+use crate::formats::options::Options;
+use crate::formats::source::Source;
 use crate::observation::Time;
 
 /// In the order of their starts. With no end, a span is an instant. An end with no time of day takes in that day.

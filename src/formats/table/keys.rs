@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::cell::{self, DecimalMark};
+use super::cell;
 use super::column::Column;
 use super::rows::Row;
 use super::survey::Survey;
+use crate::formats::options::DecimalMark;
 
 /// The share of clashing rows that keys must tell apart. A few true repeats are usual.
 const MOST: f64 = 0.9;

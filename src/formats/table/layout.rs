@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use super::cell::DecimalMark;
 use super::column::Column;
 use super::date::Written;
 use super::keys::KeyFinder;
@@ -13,7 +12,8 @@ use super::timeline::Timeline;
 use super::{column_named, label};
 use crate::formats::Error;
 use crate::formats::error::listed;
-use crate::formats::file::{Options, Source};
+use crate::formats::options::{DecimalMark, Options};
+use crate::formats::source::Source;
 use crate::network::Quoted;
 
 /// What a Flux query adds to its results. Every other column beside `_value` names the series.

@@ -25,9 +25,7 @@ mod time_columns;
 mod timeline;
 mod words;
 
-pub use cell::DecimalMark;
 pub use clock::parse_time;
-pub use date::DateOrder;
 pub use intervals::read_intervals;
 use layout::Layout;
 use points::{Point, Points};
@@ -37,8 +35,10 @@ use survey::Survey;
 use timeline::Timeline;
 
 use super::Error;
+use super::chunk::{CHUNK_READINGS, Chunk};
 use super::error::listed;
-use super::file::{CHUNK_READINGS, Chunk, Options, Source};
+use super::options::Options;
+use super::source::Source;
 use crate::network::{Quoted, suggestion};
 use crate::observation::NameId;
 

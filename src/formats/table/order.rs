@@ -2,8 +2,9 @@
 
 use jiff::civil::Date;
 
-use super::date::{DateOrder, Day, Written};
+use super::date::{Day, Written};
 use crate::formats::Error;
+use crate::formats::options::DateOrder;
 use crate::network::Quoted;
 
 const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];

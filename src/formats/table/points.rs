@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::cell::{self, DecimalMark};
+use super::cell;
 use super::layout::{Layout, ValueColumn};
 use super::rows::{Body, Row};
 use super::survey::check_row;
 use super::timeline::Timeline;
 use crate::formats::Error;
 use crate::formats::error::listed;
-use crate::formats::file::{Options, Source};
+use crate::formats::options::{DecimalMark, Options};
+use crate::formats::source::Source;
 use crate::network::{Quoted, check_name};
 use crate::observation::Time;
 

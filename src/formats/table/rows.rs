@@ -6,8 +6,8 @@ use csv_core::ReadRecordResult;
 use indexmap::IndexSet;
 
 use crate::formats::Error;
-use crate::formats::file::Text;
 use crate::formats::scan::first_of;
+use crate::formats::source::Text;
 
 /// A row of a million columns fits.
 const MAX_ROW_BYTES: usize = 32 << 20;

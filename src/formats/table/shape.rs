@@ -6,7 +6,7 @@ use super::cell::{self, Kind};
 use super::pattern::Pattern;
 use super::rows::{Body, Row, Rows};
 use crate::formats::Error;
-use crate::formats::file::{Source, Text};
+use crate::formats::source::{Source, Text};
 
 /// Far more than any title or preamble takes.
 const HEAD_ROWS: usize = 500;

@@ -7,7 +7,7 @@ use super::rows::Row;
 use super::shape::Shape;
 use super::timeline::Timeline;
 use crate::formats::Error;
-use crate::formats::file::Source;
+use crate::formats::source::Source;
 use crate::network::Quoted;
 use crate::observation::Time;
 

@@ -209,6 +209,17 @@ fn a_column_of_times_for_each_sensor() {
 }
 
 #[test]
+fn sensors_with_time_in_their_names_are_sensors() {
+    // As digits alone, these could be 25 June 1704 and August 2780.
+    let read = "1704062506 flow=5 CuttingTime=7979240 CycleTime=2780.08 lamp=1";
+    check("time,flow,CuttingTime,CycleTime,lamp~1704062506,5,7979240,2780.08,1", &[read]);
+    check("time,a,run time,b~1704062506,1,20260113,2", &["1704062506 a=1 run time=20260113 b=2"]);
+    check("time,a,service time,b~2026-01-13,1,2025-01-01,2", &["1768262400 a=1 b=2"]);
+    check("time,a,boot time~5,1,1704062506~6,2,1704062507", &["5 a=1", "6 a=2"]);
+    check("time,a,time,b~1704062506,1,1704062507,2", &["1704062506 a=1", "1704062507 b=2"]);
+}
+
+#[test]
 fn a_row_for_each_day() {
     let expected = ["0 value=1", "28800 value=2", "57600 value=3", "86400 value=4", "115200 value=5", "144000 value=6"];
     check("date,00:00,08:00,16:00~1970-01-01,1,2,3~1970-01-02,4,5,6", &expected);

@@ -3,15 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use super::cell::{self, DecimalMark, Kind};
+use super::cell::{self, Kind};
 use super::date::{self, Written};
 use super::shape::Shape;
 use super::timeline::{Spelling, Timeline};
 use super::words::{TIME_PARTS, Words};
 use super::{column_named, label};
 use crate::formats::Error;
-use crate::formats::file::{Options, Source};
 use crate::formats::numbers::{SECOND, epoch_unit};
+use crate::formats::options::{DecimalMark, Options};
+use crate::formats::source::Source;
 use crate::network::Quoted;
 
 /// A spreadsheet's days from 1982 to 2064.
@@ -46,6 +47,10 @@ impl<'a> TimeColumns<'a> {
             Some(names) => vec![self.named(names)?],
             None => self.paired().map_or_else(|| self.candidates(options), |paired| vec![paired]),
         };
+        // A column that is named as the time is believed, over numbers that only look like times.
+        if candidates.iter().any(|candidate| self.words[candidate.first_column()].names_time()) {
+            candidates.retain(|candidate| !self.only_looks_like_time(candidate));
+        }
         let most = candidates.iter().map(|candidate| self.distinct(candidate)).max().unwrap_or(0);
         candidates.sort_by_cached_key(|candidate| Reverse(self.rank(candidate, most)));
         let Some((best, rest)) = candidates.split_first_mut() else { return self.check_timeless().map(|()| None) };
@@ -68,6 +73,12 @@ impl<'a> TimeColumns<'a> {
         Ok(Some(best.clone()))
     }
 
+    fn only_looks_like_time(&self, candidate: &Timeline) -> bool {
+        let (column, words) = (candidate.first_column(), &self.words[candidate.first_column()]);
+        let is_named = words.may_name_time() || words.mentions_date() || words.only(TIME_PARTS[0]);
+        self.kinds[column] == Kind::Number && !is_named && !self.is_epoch(column)
+    }
+
     fn distinct(&self, timeline: &Timeline) -> usize {
         self.shape.head.iter().map(|row| timeline.text(row)).collect::<HashSet<_>>().len()
     }
@@ -75,17 +86,31 @@ impl<'a> TimeColumns<'a> {
     /// `time, flow, time, pressure`, as historians export sensors that are not sampled together.
     fn paired(&self) -> Option<Timeline> {
         let first = &self.shape.head[0];
-        let is_dated = |&column: &usize| Written::read(first.cell(column)).is_some_and(|time| time.day.is_some());
-        let columns: Vec<usize> = (0..self.kinds.len()).filter(is_dated).collect();
-        let &[0, step @ (2..), ..] = &columns[..] else { return None };
-        let fits = |(i, &column): (usize, &usize)| {
-            let is_named = self.words[column].mentions_time() || self.shape.header[column].is_empty();
-            column == i * step && is_named && cell::kind(first.cell(column + 1)) == Kind::Number
+        // Beside a plain `time`, a `last service time` is only one more thing that the row says.
+        let is_named = |column: usize| match self.words[0].names_time() {
+            _ if self.shape.header[column].is_empty() => true,
+            true => self.words[column].without_numbers().names_time(),
+            false => self.words[column].mentions_time(),
         };
-        let mut timelines = columns.iter().map(|&column| Timeline::new(vec![(column, "")], Spelling::Written));
-        let mut timeline = timelines.next().filter(|_| columns.iter().enumerate().all(fits))?;
-        timeline.others = timelines.collect();
-        Some(timeline)
+        let timeline = |column: usize| match cell::kind(first.cell(column)) {
+            Kind::Time if self.has_dates(column) => Some(Timeline::new(vec![(column, "")], Spelling::Written)),
+            Kind::Number if self.words[column].mentions_time() && self.is_epoch(column) => Some(self.counted(column)),
+            _ => None,
+        };
+        let mut timelines: Vec<Timeline> = (0..self.kinds.len()).filter_map(timeline).collect();
+        let step = timelines.get(1)?.first_column();
+        let fits = |(i, column): (usize, usize)| {
+            column == i * step && is_named(column) && cell::kind(first.cell(column + 1)) == Kind::Number
+        };
+        (step > 1 && timelines.iter().map(Timeline::first_column).enumerate().all(fits)).then(|| {
+            let mut timeline = timelines.remove(0);
+            timeline.others = timelines;
+            timeline
+        })
+    }
+
+    fn has_dates(&self, column: usize) -> bool {
+        self.written(column).any(|time| time.day.is_some())
     }
 
     fn cells(&self, column: usize) -> impl Iterator<Item = &'a str> + use<'a> {
@@ -146,9 +171,7 @@ impl<'a> TimeColumns<'a> {
             let words = &self.words[column];
             let is_named = words.mentions_time() || words.may_name_time() || words.names_index() || words.any("at");
             match self.kinds[column] {
-                Kind::Time if self.written(column).any(|time| time.day.is_some()) || is_named || column == 0 => {
-                    Some(self.dated(column))
-                }
+                Kind::Time if self.has_dates(column) || is_named || column == 0 => Some(self.dated(column)),
                 Kind::Number if is_named && self.is_packed_date(column) => Some(self.dated(column)),
                 Kind::Number if words.names_time() || is_named && self.is_epoch(column) => Some(self.counted(column)),
                 Kind::Number if column > 0 || self.kinds.len() == 1 || !self.is_sorted(column) => None,
@@ -236,7 +259,8 @@ impl<'a> TimeColumns<'a> {
         };
         let is_zoned = is_zoned || is_dated && matches!(candidate.spelling, Spelling::Count(_));
         let is_plain = self.words[column].names_time() && !self.words[column].only("start");
-        (2 * self.distinct(candidate) > most_distinct, is_dated, is_zoned, is_plain)
+        let is_credible = candidate.spelling == Spelling::Written || self.words[column].names_time();
+        (2 * self.distinct(candidate) > most_distinct, is_credible, is_dated, is_zoned, is_plain)
     }
 
     /// Counting rows would hide that the times were not understood.

@@ -2,17 +2,18 @@
 
 use jiff::tz::{Offset, TimeZone};
 
-use super::cell::{self, DecimalMark};
+use super::cell;
 use super::clock::Clock;
-use super::date::{self, DAY, DateOrder, Day, Written, Zone};
+use super::date::{self, DAY, Day, Written, Zone};
 use super::order::OrderEvidence;
 use super::rows::Row;
 use super::shape::Shape;
 use super::time_columns::TimeColumns;
 use super::words;
 use crate::formats::Error;
-use crate::formats::file::{Options, Source};
 use crate::formats::numbers::{SECOND, decimal_time};
+use crate::formats::options::{DateOrder, DecimalMark, Options};
+use crate::formats::source::Source;
 use crate::network::Quoted;
 use crate::observation::Time;
 

@@ -51,6 +51,12 @@ impl Words {
         Self(words.map(str::to_owned).collect())
     }
 
+    /// Less what tells repeated headers apart, as in `time.1` and `time (column 3)`.
+    pub fn without_numbers(&self) -> Self {
+        let words = self.0.iter().map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit()));
+        Self(words.filter(|word| !matches!(*word, "" | "column")).map(str::to_owned).collect())
+    }
+
     pub fn any(&self, list: &str) -> bool {
         self.0.iter().any(|word| among(word, list))
     }

@@ -9,13 +9,20 @@ use std::time::{Duration, Instant};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::Listener;
-
 pub(super) const BLOCK_BYTES: usize = 256 << 10;
 /// A pipe that takes longer than this over one block is being written as things happen.
 const SLOW_BLOCK: Duration = Duration::from_millis(500);
 /// And so, it must be assumed, is one that goes on for this long.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
+/// Hears how the reading goes.
+pub trait Listener: Send + Sync {
+    /// Something was skipped or assumed.
+    fn note(&self, note: &str);
+    /// There are this many more bytes to read.
+    fn expect(&self, _bytes: u64) {}
+    fn advance(&self, _bytes: u64) {}
+}
 
 /// Valid UTF-8.
 pub type Text = Box<dyn Read + Send>;

@@ -3,8 +3,6 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use jiff::tz::TimeZone;
 
-use super::{DateOrder, DecimalMark};
-
 /// What settles the things that a file leaves open. The defaults leave them to the file.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -24,6 +22,28 @@ pub struct Options {
     pub network: Option<Arc<Declared>>,
     /// Whether a slow pipe's rows are wanted as they come. Otherwise a table is read to its end first.
     pub is_live: bool,
+}
+
+/// What `01/02/03` means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum DateOrder {
+    /// Day first: 31/01/2026
+    Dmy,
+    /// Month first: 01/31/2026
+    Mdy,
+    /// Year first, in two digits: 26/01/31
+    Ymd,
+}
+
+/// What stands between a number's whole part and its fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum DecimalMark {
+    /// 1,234.5
+    Point,
+    /// 1.234,5
+    Comma,
 }
 
 /// The sensors of the network that a table is read for.
@@ -56,16 +76,16 @@ impl Declared {
 }
 
 impl Options {
-    pub(in crate::formats) fn discovers(&self) -> bool {
+    pub(super) fn discovers(&self) -> bool {
         self.network.as_ref().is_none_or(|network| network.discovers)
     }
 
-    pub(in crate::formats) fn is_declared(&self, name: &str) -> bool {
+    pub(super) fn is_declared(&self, name: &str) -> bool {
         self.network.as_ref().is_some_and(|network| network.find(name).is_some())
     }
 
     /// The sensor that a name in a table stands for, if the network takes it.
-    pub(in crate::formats) fn sensor_for<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+    pub(super) fn sensor_for<'a>(&'a self, name: &'a str) -> Option<&'a str> {
         self.network.as_ref().and_then(|network| network.find(name)).or(self.discovers().then_some(name))
     }
 }

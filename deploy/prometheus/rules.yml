@@ -25,6 +25,11 @@ groups:
         annotations:
           summary: Alarms are waiting because {{ $labels.notifier }} does not take them.
 
+      - alert: OnsetStoreDamaged
+        expr: onset_damaged_records_total > 0
+        labels: { severity: warning }
+        annotations:
+          summary: A stored event is damaged, and has been passed over. The log of {{ $labels.instance }} names it.
       # A gap found at start-up is counted before the first scrape.
       - alert: OnsetNotificationsLost
         expr: >-

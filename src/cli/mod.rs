@@ -57,7 +57,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    crate::http::tls_provider();
+    crate::config::tls::provider();
     match run(Cli::parse()) {
         Err(error) if !reader_left(&error) => {
             eprintln!("error: {error:#}");

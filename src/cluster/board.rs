@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use super::lease::Lease;
 use super::roster::{Claim, Roster, Term};
 use crate::store::Result;
-use crate::store::jetstream::{JetStream, Key, Stored, Stream};
+use crate::store::jetstream::{JetStream, Key, Payload, Stored, Stream};
 
 pub const NUDGE: &str = "claims";
 
@@ -24,6 +24,8 @@ pub struct Record {
     work: Work,
     holder: Option<Term>,
 }
+
+impl Payload for Record {}
 
 /// What one instance at a time does.
 #[derive(Serialize, Deserialize)]
@@ -52,7 +54,7 @@ impl Board {
 
     pub async fn read_claims(&self) -> Result<()> {
         let after = self.roster().claims_through;
-        let note = |Stored { sequence, record }| {
+        let note = |Stored { sequence, record, .. }| {
             self.roster.send_modify(|roster| {
                 roster.claims_through = roster.claims_through.max(sequence);
                 note(roster, record, sequence);

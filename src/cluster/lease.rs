@@ -13,8 +13,8 @@ use tokio::time::{Instant, sleep};
 use super::board::Board;
 use super::roster::{Member, Term};
 use super::tenure::Tenure;
-use crate::store::jetstream::{Key, Stored};
-use crate::store::{Error, Result};
+use crate::store::jetstream::{Key, Payload, Stored};
+use crate::store::{Error, FORMAT, Result};
 
 /// The least time between two renewals.
 pub const RENEWAL: Duration = Duration::from_millis(400);
@@ -35,6 +35,8 @@ pub struct Lease {
     stage: Stage,
 }
 
+impl Payload for Lease {}
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Stage {
     Serving,
@@ -47,6 +49,8 @@ pub struct Live {
     pub term: Term,
     pub sequence: u64,
     pub lease: Lease,
+    /// Its holder is a version that writes an earlier format.
+    pub is_outdated: bool,
 }
 
 /// Renews this instance's lease and watches the others.
@@ -61,8 +65,9 @@ pub struct Keeper<'a> {
 }
 
 impl Live {
-    fn of(Stored { sequence, record: lease }: Stored<Lease>) -> Option<Self> {
-        (lease.stage != Stage::Ended).then(|| Self { term: lease.term.unwrap_or(sequence), sequence, lease })
+    fn of(Stored { sequence, format, record: lease }: Stored<Lease>) -> Option<Self> {
+        let (term, is_outdated) = (lease.term.unwrap_or(sequence), format < FORMAT);
+        (lease.stage != Stage::Ended).then_some(Self { term, sequence, lease, is_outdated })
     }
 
     pub fn member(&self) -> Member {
@@ -77,10 +82,18 @@ impl Live {
     }
 }
 
-pub async fn read_leases(board: &Board) -> Result<Vec<Live>> {
+async fn read_leases(board: &Board) -> Result<Vec<Live>> {
     let mut newest = HashMap::new();
     board.leases.read(None, 0, |stored| drop(newest.insert(stored.record.instance.clone(), stored))).await?;
     Ok(newest.into_values().filter_map(Live::of).collect())
+}
+
+/// The name of an instance that has one of these leases and is still renewing it.
+pub async fn still_running(board: &Board, is_chosen: fn(&Live) -> bool) -> Result<Option<String>> {
+    let chosen = async || Ok::<_, Error>(read_leases(board).await?.into_iter().filter(is_chosen));
+    let Some(newest) = chosen().await?.map(|live| live.sequence).max() else { return Ok(None) };
+    sleep(RENEWAL * MISSED_RENEWALS).await;
+    Ok(chosen().await?.find(|live| live.sequence > newest).map(|live| live.lease.instance))
 }
 
 impl<'a> Keeper<'a> {
@@ -111,7 +124,7 @@ impl<'a> Keeper<'a> {
         let mut failing = false;
         loop {
             match self.round(tenure).await {
-                Ok(false) => return,
+                Ok(false) | Err(Error::Newer(_)) => return,
                 Ok(true) if std::mem::take(&mut failing) => tracing::info!("the lease is being renewed again"),
                 Ok(true) => {}
                 Err(error) => {
@@ -165,7 +178,10 @@ impl<'a> Keeper<'a> {
         self.unchanged = leases.iter().map(count).collect();
         let mut members = Vec::new();
         for live in leases {
-            if self.unchanged[&live.sequence] >= MISSED_RENEWALS && live.end(self.board).await? {
+            if live.is_outdated {
+                // It was paused or starting while the store was upgraded, and must be given no work.
+                live.end(self.board).await?;
+            } else if self.unchanged[&live.sequence] >= MISSED_RENEWALS && live.end(self.board).await? {
                 tracing::warn!(instance = live.lease.instance, "an instance has stopped renewing its lease");
             } else {
                 members.push((live.term, live.member()));

@@ -29,7 +29,7 @@ use tokio_util::sync::CancellationToken;
 pub use restore::restore;
 
 use self::board::Board;
-use self::lease::{Keeper, RENEWAL};
+use self::lease::{Keeper, RENEWAL, still_running};
 use self::tenure::{Tenure, out_of_touch};
 use crate::detector::Entry;
 use crate::network::Definition;
@@ -155,6 +155,12 @@ impl Cluster {
 
     async fn join(&self) -> anyhow::Result<Keeper<'_>> {
         let Instance { name, board, .. } = &*self.instance;
+        let no_earlier_version_runs = async {
+            let Some(instance) = still_running(board, |live| live.is_outdated).await? else { return Ok(()) };
+            let advice = "stop every such instance, and this one will upgrade the store";
+            Err(store::Error::Unavailable(format!("the instance {instance:?} runs an earlier onset: {advice}")))
+        };
+        board.store.upgrade(no_earlier_version_runs).await?;
         board.store.prepare().await?;
         board.read_claims().await?;
         Keeper::join(board, name).await

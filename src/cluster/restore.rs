@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::board::{Board, Work};
-use super::lease::{MISSED_RENEWALS, RENEWAL, read_leases};
+use super::lease::still_running;
 use super::roster::NOBODY;
 use crate::store::Store;
 use crate::store::jetstream::JetStream;
@@ -15,7 +15,9 @@ use crate::store::sqlite::Sqlite;
 pub async fn restore(from: &Sqlite, to: Arc<JetStream>, is_cursor: fn(&str) -> bool) -> Result<()> {
     let board = Board::new(to);
     board.connect().await?;
-    ensure_stopped(&board).await?;
+    if let Some(instance) = still_running(&board, |_| true).await? {
+        bail!("the instance {instance:?} is running: stop every instance first");
+    }
     board.read_claims().await?;
     let has_networks = board.roster().network_count() > 0;
     board.store.begin_import(has_networks).await?;
@@ -29,13 +31,4 @@ pub async fn restore(from: &Sqlite, to: Arc<JetStream>, is_cursor: fn(&str) -> b
         board.assign(Work::Network(network), claim, holder).await?;
     }
     Ok(board.store.finish_import().await?)
-}
-
-async fn ensure_stopped(board: &Board) -> Result<()> {
-    let Some(newest) = read_leases(board).await?.iter().map(|live| live.sequence).max() else { return Ok(()) };
-    tokio::time::sleep(RENEWAL * MISSED_RENEWALS).await;
-    match read_leases(board).await?.iter().find(|live| live.sequence > newest) {
-        Some(live) => bail!("the instance {:?} is running: stop every instance first", live.member().instance),
-        None => Ok(()),
-    }
 }

@@ -4,11 +4,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
-use crate::http::tls_provider;
+/// The one TLS provider of this process. The first call installs it for clients too.
+pub fn provider() -> Arc<CryptoProvider> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere with only a C compiler")]
+    let provider = rustls::crypto::ring::default_provider();
+    let _ = provider.clone().install_default();
+    Arc::new(provider)
+}
 
 /// Trusts `ca_file`, or else the system's roots. `identity` is a certificate and its key.
 pub fn client(encrypted: bool, ca_file: Option<&Path>, identity: Option<(&Path, &Path)>) -> Result<Arc<ClientConfig>> {
@@ -19,7 +26,7 @@ pub fn client(encrypted: bool, ca_file: Option<&Path>, identity: Option<(&Path, 
         roots.add_parsable_certificates(ca_file.map_or_else(system, certificates)?);
         ensure!(!roots.is_empty(), "there is no CA certificate to trust: install the system's, or give ca_file");
     }
-    let builder = ClientConfig::builder_with_provider(tls_provider()).with_safe_default_protocol_versions()?;
+    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     let builder = builder.with_root_certificates(roots);
     Ok(Arc::new(match identity {
         None => builder.with_no_client_auth(),

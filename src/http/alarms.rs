@@ -14,7 +14,7 @@ use super::{App, json};
 use crate::config::Scope;
 use crate::detector::{self, Alarm, Excerpt};
 use crate::service::network_of;
-use crate::store::AlarmQuery;
+use crate::store::Selection;
 
 const PAGE: usize = 1000;
 
@@ -57,9 +57,9 @@ pub async fn list(
     let networks = caller.readable(filter.network)?;
     let limit = filter.limit.unwrap_or(PAGE).clamp(1, PAGE);
     let cursor = app.service.store().head().await?.to_string();
-    let page =
-        app.service.store().alarms(AlarmQuery { networks, state: filter.state, before: filter.page, limit }).await?;
-    Ok(Json(Listing { alarms: page.alarms, next: page.next.map(|next| next.to_string()), cursor }))
+    let wanted = Selection { networks, state: filter.state, incident: None, before: filter.page, limit };
+    let page = app.service.store().alarms(wanted).await?;
+    Ok(Json(Listing { alarms: page.items, next: page.next.map(|next| next.to_string()), cursor }))
 }
 
 /// An alarm.

@@ -89,9 +89,11 @@ fn as_server_sent(app: &App, events: Subscription) -> Response {
     let opening = events.cursor().map(|cursor| Ok(sse::Event::default().id(cursor.to_string())));
     let alarms = stream::unfold(events, |mut events| async {
         let event = events.next().await.ok()?;
-        Some((sse::Event::default().id(event.cursor.to_string()).json_data(Outgoing::alarm(&event)), events))
+        let sent =
+            Outgoing::event(&event).map(|data| sse::Event::default().id(event.cursor.to_string()).json_data(data));
+        Some((stream::iter(sent), events))
     });
-    let all = stream::iter(opening).chain(alarms).take_until(app.shutdown.child_token().cancelled_owned());
+    let all = stream::iter(opening).chain(alarms.flatten()).take_until(app.shutdown.child_token().cancelled_owned());
     // The header keeps nginx from holding events back.
     ([("x-accel-buffering", "no")], Sse::new(all).keep_alive(KeepAlive::default())).into_response()
 }

@@ -10,7 +10,6 @@ use anyhow::Context;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use rustls::crypto::CryptoProvider;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
@@ -32,16 +31,8 @@ const GRACE: Duration = Duration::from_secs(10);
 const SPARE_SEATS: usize = 32;
 const SPARE_TIME: Duration = Duration::from_secs(2);
 
-/// The one TLS provider of this process. The first call installs it for clients too.
-pub fn tls_provider() -> Arc<CryptoProvider> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere with only a C compiler")]
-    let provider = rustls::crypto::ring::default_provider();
-    let _ = provider.clone().install_default();
-    Arc::new(provider)
-}
-
 pub fn load_tls(certificate: &Path, key: &Path) -> anyhow::Result<TlsAcceptor> {
-    let config = rustls::ServerConfig::builder_with_provider(tls_provider())
+    let config = rustls::ServerConfig::builder_with_provider(tls::provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(tls::certificates(certificate)?, tls::private_key(key)?)

@@ -35,7 +35,7 @@ use tower::ServiceExt;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub use listener::{listen, load_tls, tls_provider};
+pub use listener::{listen, load_tls};
 
 use self::body::Bodies;
 use self::connection::Seat;

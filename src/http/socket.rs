@@ -49,8 +49,8 @@ pub enum Outgoing<'a> {
 }
 
 impl<'a> Outgoing<'a> {
-    pub fn alarm(event: &'a Event) -> Self {
-        Self::Alarm { cursor: event.cursor.to_string(), alarm: &event.alarm }
+    pub fn event(event: &'a Event) -> Option<Self> {
+        Some(Self::Alarm { cursor: event.cursor.to_string(), alarm: event.subject.alarm()? })
     }
 
     fn encode(self, encoding: Encoding) -> Message {
@@ -135,7 +135,7 @@ impl Socket {
     /// Passes an event on, or closes if the subscription has failed, so that the client resumes from its cursor.
     pub async fn send_event(&mut self, event: store::Result<Arc<Event>>, encoding: Encoding) -> Option<()> {
         match event {
-            Ok(event) => self.send([(Outgoing::alarm(&event), encoding)]).await,
+            Ok(event) => self.send(Outgoing::event(&event).map(|message| (message, encoding))).await,
             Err(error) => self.close(Farewell(close_code::AGAIN, error.to_string())).await,
         }
     }

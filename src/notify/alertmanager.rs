@@ -13,7 +13,7 @@ use super::{Notifier, labels};
 use crate::detector::{Alarm, State};
 use crate::observation::Time;
 use crate::service::Subscription;
-use crate::store::{self, AlarmQuery, Event, Store, now};
+use crate::store::{self, Event, Selection, Store, now};
 
 const RESEND: Duration = Duration::from_secs(60);
 /// If onset goes quiet for this long, Alertmanager resolves its alerts.
@@ -49,8 +49,9 @@ pub async fn follow(notifier: &Notifier, store: &dyn Store, mut events: Subscrip
 async fn open_alarms(store: &dyn Store) -> store::Result<Vec<Alarm>> {
     let (mut alarms, mut before) = (Vec::new(), None);
     loop {
-        let page = store.alarms(AlarmQuery { networks: None, state: Some(State::Open), before, limit: 1000 }).await?;
-        alarms.extend(page.alarms);
+        let page =
+            store.alarms(Selection { state: Some(State::Open), before, limit: 1000, ..Selection::default() }).await?;
+        alarms.extend(page.items);
         before = page.next;
         if before.is_none() {
             return Ok(alarms);
@@ -128,8 +129,8 @@ impl Board {
     fn due(&mut self, news: &[Arc<Event>], now: Instant, wall: Time) -> Vec<Alert> {
         let mut due = BTreeMap::new();
         let mut send = |alert: Alert| drop(due.insert(alert.alarm.id.clone(), alert));
-        for event in news.iter().filter(|event| event.alarm.state == State::Open) {
-            let alarm = Arc::new(event.alarm.clone());
+        for alarm in news.iter().filter_map(|event| event.subject.alarm()).filter(|alarm| alarm.state == State::Open) {
+            let alarm = Arc::new(alarm.clone());
             send(Alert::firing(&alarm));
             self.firing.insert(alarm.id.clone(), alarm);
         }
@@ -153,8 +154,8 @@ impl Board {
     fn delivered(&mut self, news: &[Arc<Event>], now: Instant) {
         for event in news {
             let after = self.cursor.replace(event.cursor);
-            if event.alarm.state == State::Ended {
-                self.ending.push_back(Ending { due: now + LINGER, alarm: Arc::new(event.alarm.clone()), after });
+            if let Some(alarm) = event.subject.alarm().filter(|alarm| alarm.state == State::Ended) {
+                self.ending.push_back(Ending { due: now + LINGER, alarm: Arc::new(alarm.clone()), after });
             }
         }
     }
@@ -174,13 +175,13 @@ mod tests {
             "id": id, "network": "n", "kind": "change", "state": state, "revision": 1, "summary": "", "probability": 1,
             "changed_at": 900, "raised_at": 1000, "suspects": [], "sensors": [], "sensor_count": 0, "labels": {},
         });
-        Arc::new(Event { cursor, alarm: serde_json::from_value(alarm).unwrap() })
+        Arc::new(Event { cursor, subject: store::Subject::Alarm(serde_json::from_value(alarm).unwrap()) })
     }
 
     #[test]
     fn alerts_are_repeated_and_an_end_lingers_before_the_bookmark_passes_it() {
         let start = Instant::now();
-        let mut board = Board::new(vec![event(1, "old", "open").alarm.clone()], Some(1), start);
+        let mut board = Board::new(vec![event(1, "old", "open").subject.alarm().unwrap().clone()], Some(1), start);
         for (second, news, expected, settled) in [
             (0, vec![], "old", 1),
             (10, vec![event(2, "a", "open"), event(3, "a", "ended"), event(4, "b", "open")], "a b", 2),
@@ -201,7 +202,7 @@ mod tests {
 
     #[test]
     fn times_go_by_the_wall_clock() {
-        let alert = Alert::firing(&Arc::new(event(1, "a", "open").alarm.clone()));
+        let alert = Alert::firing(&Arc::new(event(1, "a", "open").subject.alarm().unwrap().clone()));
         let times = |now| {
             let sent = alert.to_json(String::new(), Time::from_seconds(now).unwrap());
             ["startsAt", "endsAt"].map(|key| sent[key].as_str().unwrap()[11..].to_owned())

@@ -29,7 +29,8 @@ pub async fn follow(
 ) -> store::Result<Infallible> {
     loop {
         let event = events.next().await?;
-        let (id, body) = (message_id(&event.alarm), body(&event.alarm, notifier.page_of(&event.alarm)));
+        let Some(alarm) = event.subject.alarm() else { continue };
+        let (id, body) = (message_id(alarm), body(alarm, notifier.page_of(alarm)));
         let attempt = |request: reqwest::RequestBuilder| {
             let timestamp = now().timestamp().as_second();
             let request = request.header("webhook-id", &id).header("webhook-timestamp", timestamp).body(body.clone());

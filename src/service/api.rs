@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::{Ack, Applied, Error, Intake, Query, Reply, Request, Result, Service};
-use crate::detector::{Alarm, Entry};
+use crate::detector::{Alarm, Entry, Incident};
 use crate::network::Definition;
 use crate::observation::Batch;
-use crate::store::now;
+use crate::store::{Subject, Topic, now};
 
 impl Service {
     /// Takes the batches in order, all in one commit, and acks each.
@@ -42,7 +42,17 @@ impl Service {
     }
 
     pub async fn alarm(&self, id: &str) -> Result<Alarm> {
-        self.store.alarm(id).await?.ok_or_else(|| Error::NotFound(format!("there is no alarm {id:?}")))
+        match self.store.newest(Topic::Alarms, id).await? {
+            Some(Subject::Alarm(alarm)) => Ok(alarm),
+            _ => Err(Error::NotFound(format!("there is no alarm {id:?}"))),
+        }
+    }
+
+    pub async fn incident(&self, id: &str) -> Result<Incident> {
+        match self.store.newest(Topic::Incidents, id).await? {
+            Some(Subject::Incident(incident)) => Ok(incident),
+            _ => Err(Error::NotFound(format!("there is no incident {id:?}"))),
+        }
     }
 
     /// Closing an alarm that has ended changes nothing, so this is safe to retry.
@@ -67,9 +77,9 @@ impl Service {
     }
 }
 
-/// The network that an alarm's id belongs to.
-pub fn network_of(alarm: &str) -> &str {
-    alarm.rsplit_once('-').map_or(alarm, |(network, _)| network)
+/// The network that the id of an alarm or an incident belongs to.
+pub fn network_of(id: &str) -> &str {
+    id.rsplit_once('-').map_or(id, |(network, _)| network)
 }
 
 fn mismatch<T>() -> Result<T> {

@@ -8,11 +8,13 @@ use super::Handle;
 use super::metrics::Tally;
 use super::request::{Ack, Applied, Error, Intake, Query, Reply, Request, Result};
 use crate::detector::view::{Sensors, Summary};
-use crate::detector::{Alarm, Detector, Entry, Limits, Receipt, Track};
+use crate::detector::{Detector, Entry, Limits, Receipt, Track};
 use crate::network::Definition;
 use crate::observation::{Batch, Time};
-use crate::store::{self, Commit};
+use crate::store::{self, Commit, Subject};
 
+/// Entries are postcard, which names no fields. Raise this when one changes shape, though not for a new last variant.
+const ENTRIES_VERSION: u32 = 2;
 /// What reading back a byte of the log costs, beside applying it.
 const LOG_BYTE_COST: Duration = Duration::from_nanos(3);
 
@@ -76,7 +78,7 @@ impl Fold {
             };
             self.detector = Some(Detector::new(*definition, limits, 0).map_err(|e| damaged(&e))?);
         }
-        self.detector.iter_mut().for_each(|detector| detector.replay(&entries, &commit.events));
+        self.detector.iter_mut().for_each(|detector| detector.replay(&entries, &commit.alarms()));
         self.replay_time += started.elapsed();
         self.count_bytes(commit.entries.len());
         Ok(())
@@ -99,7 +101,7 @@ impl Fold {
             }
             Request::Apply(Entry::Define(definition)) if self.detector.is_none() => {
                 self.create(*definition, handle)?;
-                Ok(Reply::Applied(Applied { created: true, alarms: Vec::new() }))
+                Ok(Reply::Applied(Applied { created: true, ..Applied::default() }))
             }
             // Network files are defined at every start, which must work on a full disk too.
             Request::Apply(Entry::Define(same)) if same.to_json() == self.defined()?.definition_json() => {
@@ -109,8 +111,10 @@ impl Fold {
                 if let Entry::Define(definition) = &entry {
                     self.make_room(definition, handle)?;
                 }
-                let alarms = newest_states(&self.apply(&entry)?.events);
-                Ok(Reply::Applied(Applied { created: false, alarms }))
+                let Receipt { events, incidents, .. } = self.apply(&entry)?;
+                let alarms = newest_states(&events, |alarm| &alarm.id);
+                let incidents = newest_states(&incidents, |incident| &incident.id);
+                Ok(Reply::Applied(Applied { created: false, alarms, incidents }))
             }
             Request::Delete => {
                 let open: Vec<String> = self.defined()?.open_alarms().map(|alarm| alarm.id.clone()).collect();
@@ -126,7 +130,7 @@ impl Fold {
 
     pub fn take_commit(&mut self) -> (Commit, Tally) {
         self.count_bytes(self.commit.entries.len());
-        (std::mem::take(&mut self.commit), std::mem::take(&mut self.tally))
+        (Commit { version: ENTRIES_VERSION, ..std::mem::take(&mut self.commit) }, std::mem::take(&mut self.tally))
     }
 
     fn count_bytes(&mut self, bytes: usize) {
@@ -190,7 +194,7 @@ impl Fold {
         ack.reject(rejected);
         if intake.detailed {
             ack.nodes = self.defined()?.touched().collect();
-            ack.alarms = newest_states(&events);
+            ack.alarms = newest_states(&events, |alarm| &alarm.id);
         }
         Ok(ack)
     }
@@ -199,7 +203,8 @@ impl Fold {
         self.log_restart()?;
         let receipt = self.defined()?.apply(entry)?;
         self.log(entry);
-        self.commit.events.extend_from_slice(&receipt.events);
+        self.commit.events.extend(receipt.events.iter().cloned().map(Subject::Alarm));
+        self.commit.events.extend(receipt.incidents.iter().cloned().map(Subject::Incident));
         self.commit.excerpts.extend(receipt.excerpts.iter().map(|(alarm, excerpt)| (alarm.clone(), json(excerpt))));
         self.tally.count_alarms(&receipt.events);
         for note in &receipt.notes {
@@ -240,8 +245,8 @@ fn json(view: &impl Serialize) -> String {
     serde_json::to_string(view).expect("views are plain data")
 }
 
-/// The last event of each alarm, in the order of their first.
-fn newest_states(events: &[Alarm]) -> Vec<Alarm> {
-    let by_id: indexmap::IndexMap<_, _> = events.iter().map(|alarm| (&alarm.id, alarm)).collect();
+/// The last event of each alarm or incident, in the order of their first.
+fn newest_states<T: Clone>(events: &[T], id: fn(&T) -> &String) -> Vec<T> {
+    let by_id: indexmap::IndexMap<_, _> = events.iter().map(|event| (id(event), event)).collect();
     by_id.into_values().cloned().collect()
 }

@@ -9,6 +9,7 @@ use prometheus::{
 
 use crate::detector::view::Summary;
 use crate::detector::{Alarm, Detector, Kind};
+use crate::store::DAMAGED_RECORDS;
 
 const OUTCOMES: [&str; 4] = ["accepted", "missing", "stale", "rejected"];
 const KINDS: [(Kind, &str); 3] = [(Kind::Change, "change"), (Kind::Group, "group"), (Kind::Silence, "silence")];
@@ -50,6 +51,7 @@ impl Metrics {
             commit_seconds: register(&registry, Histogram::with_opts(commit)),
             registry,
         };
+        metrics.register(Ok(DAMAGED_RECORDS.clone()));
         // A rate needs a zero to start from.
         for reason in ["connections", "invalid", "too_large", "unauthorized", "unavailable"] {
             metrics.refused.with_label_values(&[reason]);

@@ -315,7 +315,8 @@ impl Service {
 
     /// Damage that shows later takes down only its own network.
     fn stop_if_fatal(&self, network: &str, cause: &store::Error) {
-        let unreadable = matches!(cause, store::Error::Damaged(_) | store::Error::Newer(_));
+        let unreadable =
+            matches!(cause, store::Error::Damaged(_) | store::Error::Unreadable(_) | store::Error::Newer(_));
         if matches!(cause, store::Error::SyncFailed(_)) || unreadable && self.ready.get().is_none() {
             self.fail(format!("network {network}: {cause}"));
         }

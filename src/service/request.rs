@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::touched::Touched;
 use crate::detector::view::Page;
-use crate::detector::{self, Alarm, Entry, Rejections};
+use crate::detector::{self, Alarm, Entry, Incident, Rejections};
 use crate::observation::{Batch, Rejection};
 use crate::store;
 
@@ -64,7 +64,9 @@ pub enum Reply {
 pub struct Applied {
     /// Whether the network is new.
     pub created: bool,
+    /// The newest state of those that it changed.
     pub alarms: Vec<Alarm>,
+    pub incidents: Vec<Incident>,
 }
 
 /// The answer to observations, given once they are on disk.

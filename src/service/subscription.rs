@@ -1,4 +1,4 @@
-//! Alarm events in order from a cursor, with none lost.
+//! Events in order from a cursor, with none lost.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -70,7 +70,7 @@ impl Subscription {
                 }
             };
             self.cursor = Some(event.cursor);
-            if self.networks.as_ref().is_none_or(|names| names.contains(&event.alarm.network)) {
+            if self.networks.as_ref().is_none_or(|names| names.iter().any(|name| name == event.subject.network())) {
                 return Ok(event);
             }
         }

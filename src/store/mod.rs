@@ -1,24 +1,35 @@
-//! What outlives the process: each network's log and snapshots, and the alarm events of all networks.
+//! What outlives the process: each network's log and snapshots, and the events of all networks.
 //!
 //! A store keeps bytes in order. It knows nothing of how a detector reads them.
 
+mod event;
+pub mod format1;
 pub mod jetstream;
 mod record;
 pub mod sqlite;
 
-use std::sync::Arc;
+use std::fmt::Display;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use prometheus::IntCounter;
 use tokio::sync::broadcast;
 
-pub use record::{Commit, FORMAT, seal, unseal};
+pub use event::{Event, Page, Selection, Subject, Topic};
+pub use record::{Commit, FORMAT, Unsealed, seal, unseal};
 
-use crate::detector::{Alarm, State};
+use crate::detector::{Alarm, Incident};
 use crate::observation::Time;
 
 /// How many events a subscriber may fall behind before it goes back to reading the store.
 pub const LIVE_EVENTS: usize = 1024;
+
+/// Counts what [`pass_over`] has left out.
+pub static DAMAGED_RECORDS: LazyLock<IntCounter> = LazyLock::new(|| {
+    IntCounter::new("onset_damaged_records_total", "Times that a damaged record was passed over.")
+        .expect("it is a valid name")
+});
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -27,6 +38,9 @@ pub enum Error {
     Unavailable(String),
     #[error("the store is damaged: {0}")]
     Damaged(String),
+    /// It matches its checksum, so nothing has been lost.
+    #[error("the store holds what this onset cannot read, perhaps from a later version: {0}")]
+    Unreadable(String),
     #[error("the store has format {0}, but this onset reads formats up to {FORMAT}: upgrade onset")]
     Newer(u32),
     /// The kernel may have dropped the pages, so no later sync can be trusted.
@@ -37,31 +51,6 @@ pub enum Error {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
-
-/// An alarm as it stood when something happened to it.
-#[derive(Debug)]
-pub struct Event {
-    /// Rises with each event of any network, not always by one.
-    pub cursor: u64,
-    pub alarm: Alarm,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct AlarmQuery {
-    /// `None` is every network.
-    pub networks: Option<Vec<String>>,
-    pub state: Option<State>,
-    /// The `next` of the previous page.
-    pub before: Option<u64>,
-    pub limit: usize,
-}
-
-/// Alarms, the most recently raised first.
-#[derive(Debug)]
-pub struct AlarmPage {
-    pub alarms: Vec<Alarm>,
-    pub next: Option<u64>,
-}
 
 #[async_trait]
 pub trait Store: Send + Sync {
@@ -80,9 +69,18 @@ pub trait Store: Send + Sync {
     /// The next few events after a cursor, or the oldest that are kept. Empty once there are no more.
     async fn events(&self, after: Option<u64>) -> Result<Vec<Event>>;
 
-    async fn alarms(&self, query: AlarmQuery) -> Result<AlarmPage>;
+    /// Each as of its newest event.
+    async fn page(&self, topic: Topic, wanted: Selection) -> Result<Page<Subject>>;
 
-    async fn alarm(&self, id: &str) -> Result<Option<Alarm>>;
+    async fn newest(&self, topic: Topic, id: &str) -> Result<Option<Subject>>;
+
+    async fn alarms(&self, wanted: Selection) -> Result<Page<Alarm>> {
+        Ok(self.page(Topic::Alarms, wanted).await?.of(Subject::alarm))
+    }
+
+    async fn incidents(&self, wanted: Selection) -> Result<Page<Incident>> {
+        Ok(self.page(Topic::Incidents, wanted).await?.of(Subject::incident))
+    }
 
     /// The JSON of an alarm's finished excerpt.
     async fn excerpt(&self, id: &str) -> Result<Option<String>>;
@@ -92,7 +90,7 @@ pub trait Store: Send + Sync {
 
     async fn set_bookmark(&self, notifier: &str, cursor: u64) -> Result<()>;
 
-    /// Forgets the events committed, and the alarms ended, before this time by the wall clock.
+    /// Forgets the events committed, and the alarms and incidents ended, before this time by the wall clock.
     async fn expire(&self, before: Time) -> Result<()>;
 }
 
@@ -131,6 +129,15 @@ pub trait Log: Send + Sync {
 
     /// Publishes the events of `last`, and removes the network but for its alarms and their count.
     async fn erase(&mut self, last: Commit, alarms_so_far: u64) -> Result<()>;
+}
+
+/// A damaged record is lost, and waiting for it would hold up every later event. One that has any other error may
+/// yet be read, so it is never passed over.
+fn pass_over(record: impl Display, error: Error) -> Result<()> {
+    let Error::Damaged(cause) = error else { return Err(error) };
+    DAMAGED_RECORDS.inc();
+    tracing::error!(cause, "{record} is lost");
+    Ok(())
 }
 
 /// The wall clock. Nothing below the store reads one.

@@ -27,7 +27,7 @@ pub fn onset() -> Command {
 }
 
 pub fn client() -> reqwest::blocking::ClientBuilder {
-    onset::http::tls_provider();
+    onset::config::tls::provider();
     Client::builder().no_proxy().timeout(PATIENCE)
 }
 

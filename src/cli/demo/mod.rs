@@ -58,7 +58,7 @@ async fn operate(mut plant: Plant, service: &Arc<Service>, url: &str) -> Result<
     loop {
         tokio::select! {
             _ = steps.tick() => step(&mut plant, service).await?,
-            event = events.next() => announce(&event?.alarm, &mut located, url)?,
+            event = events.next() => event?.subject.alarm().map_or(Ok(()), |alarm| announce(alarm, &mut located, url))?,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The one stream of alarm events, whose order gives every instance the same cursors.
+//! The one stream of events, whose order gives every instance the same cursors.
 //!
 //! An owner copies a commit's events there by compare-and-set, and each copy says how far it has got. So whoever
 //! carries on after a crash, however much later, repeats none and leaves none out.
@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::Streams;
 use super::index::{Index, Kept};
 use super::log::taken_over;
-use super::stream::{Key, LANES, Stored};
-use crate::detector::Alarm;
+use super::stream::{Key, LANES, Payload, Stored, from_postcard};
 use crate::observation::Time;
-use crate::store::{Commit, Error, Event, Result, Store, now};
+use crate::store::record::from_json;
+use crate::store::{Commit, Error, Event, Result, Store, Subject, Unsealed, format1, now};
 
 /// Events in one record, at most. Each record has this many cursors, and its last event takes the last of them.
 pub const PAGE: usize = 256;
@@ -25,16 +25,43 @@ const EXCERPTS: &str = "excerpt";
 const RECORDS_A_READ: u64 = 64;
 
 #[derive(Serialize, Deserialize)]
-pub enum Record {
+pub enum Record<S = Subject> {
     Events {
         /// The sequence of their commit in the log, and how many of its events have now been copied.
         copied: (u64, usize),
         at: Time,
-        events: Vec<Alarm>,
+        events: Vec<S>,
     },
-    /// Alarms that outlast their first event. They are no news.
-    Kept(Vec<Kept>),
+    /// Alarms and incidents that outlast their first event. They are no news.
+    Kept(Vec<Kept<S>>),
     Excerpt(String),
+}
+
+impl Payload for Record {
+    fn encode(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("events are plain data")
+    }
+
+    fn decode(Unsealed { format, bytes }: Unsealed) -> Result<Self> {
+        match format {
+            format1::FORMAT => from_postcard(bytes).map(Record::<format1::Alarm>::convert),
+            _ => from_json(bytes),
+        }
+    }
+}
+
+impl<S: Into<Subject>> Record<S> {
+    fn convert(self) -> Record {
+        let convert =
+            |Kept::<S> { raised, changed, anchor, subject }| Kept { raised, changed, anchor, subject: subject.into() };
+        match self {
+            Self::Events { copied, at, events } => {
+                Record::Events { copied, at, events: events.into_iter().map(S::into).collect() }
+            }
+            Self::Kept(kept) => Record::Kept(kept.into_iter().map(convert).collect()),
+            Self::Excerpt(json) => Record::Excerpt(json),
+        }
+    }
 }
 
 /// No network has this name.
@@ -46,7 +73,7 @@ impl Streams {
     pub async fn announce(&self, network: &str, sequence: u64, commit: Commit) -> Result<()> {
         let key = Key::new(ALARMS, network);
         let (mut last, mut done) = match self.events.last(&key).await? {
-            Some(Stored { sequence: last, record: Record::Events { copied: (newest, done), .. } }) => {
+            Some(Stored { sequence: last, record: Record::Events { copied: (newest, done), .. }, .. }) => {
                 if newest > sequence {
                     return Err(taken_over());
                 }
@@ -78,7 +105,7 @@ impl Streams {
     /// Brings the index up to every event that has been acknowledged anywhere, and tells subscribers.
     pub async fn catch_up(&self) -> Result<()> {
         let (origin, after) = (self.origin()?, self.index().through);
-        let absorb = |Stored { sequence, record }| {
+        let absorb = |Stored { sequence, record, .. }| {
             let mut index = self.index();
             // Another reader may have got here first.
             if sequence <= index.through {
@@ -92,7 +119,7 @@ impl Streams {
                         let _ = self.live.send(Arc::new(event));
                     }
                 }
-                Record::Kept(alarms) => alarms.into_iter().for_each(|kept| index.keep(kept, sequence)),
+                Record::Kept(kept) => kept.into_iter().for_each(|kept| index.keep(kept, sequence)),
                 Record::Excerpt(_) => {}
             }
         };
@@ -114,7 +141,9 @@ impl Streams {
         let (mut after, mut events) = (origin.sequence(cursor), Vec::new());
         while events.is_empty() && after < origin.sequence(head) && cursor >= origin.cursor(0) {
             let through = origin.sequence(head).min(after + RECORDS_A_READ);
-            for Stored { sequence, record } in self.events.scan(Some(&Key::any(ALARMS)), after, through, LANES).await? {
+            for Stored { sequence, record, .. } in
+                self.events.scan(Some(&Key::any(ALARMS)), after, through, LANES).await?
+            {
                 if let Record::Events { events: page, .. } = record {
                     events.extend(origin.number(sequence, page).filter(|event| event.cursor > cursor));
                 }
@@ -128,10 +157,10 @@ impl Streams {
         if (origin.cursor(0)..=head).contains(&cursor) { Ok(events) } else { Err(Error::Expired) }
     }
 
-    /// Writes alarms as no news, with the excerpts that a store has of them.
-    pub async fn keep(&self, alarms: &[Kept], from: &dyn Store) -> Result<()> {
-        for page in alarms.chunks(PAGE) {
-            for Kept { alarm, .. } in page {
+    /// Writes alarms and incidents as no news, with the excerpts that a store has of them.
+    pub async fn keep(&self, kept: &[Kept], from: &dyn Store) -> Result<()> {
+        for page in kept.chunks(PAGE) {
+            for alarm in page.iter().filter_map(|kept| kept.subject.alarm()) {
                 if let Some(json) = from.excerpt(&alarm.id).await? {
                     self.put_excerpt(alarm.id.clone(), json).await?;
                 }

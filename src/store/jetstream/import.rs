@@ -7,7 +7,7 @@ use super::index::Kept;
 use super::log::{Grant, JetStreamLog};
 use super::{JetStream, Origin, State};
 use crate::store::sqlite::Sqlite;
-use crate::store::{AlarmQuery, Error, Log, Result, Store, now};
+use crate::store::{Error, Log, Result, Selection, Store, Topic, now};
 
 const CHUNK_BYTES: usize = 512 << 10;
 
@@ -36,7 +36,9 @@ impl JetStream {
                 .await
                 .with_context(|| format!("network {network}"))?;
         }
-        self.import_alarms(from).await?;
+        for topic in [Topic::Alarms, Topic::Incidents] {
+            self.import_newest(from, topic).await?;
+        }
         let (cursors, others) = from.bookmarks().await?.into_iter().partition(|(name, _)| is_cursor(name));
         for (name, value) in [self.import_events(from, cursors).await?, others].concat() {
             self.set_bookmark(&name, value).await?;
@@ -73,17 +75,17 @@ impl JetStream {
     }
 
     /// They are numbered in their old order, below any cursor of this store.
-    async fn import_alarms(&self, from: &Sqlite) -> Result<()> {
+    async fn import_newest(&self, from: &Sqlite, topic: Topic) -> Result<()> {
         let (mut query, mut raised) =
-            (AlarmQuery { limit: PAGE, ..AlarmQuery::default() }, self.streams.origin()?.cursor);
+            (Selection { limit: PAGE, ..Selection::default() }, self.streams.origin()?.cursor);
         let anchor = self.streams.events.span().await?.last + 1;
         loop {
-            let page = from.alarms(query.clone()).await?;
-            let number = |alarm| {
+            let page = from.page(topic, query.clone()).await?;
+            let number = |subject| {
                 raised -= 1;
-                Kept { raised, changed: now(), anchor, alarm }
+                Kept { raised, changed: now(), anchor, subject }
             };
-            let kept: Vec<_> = page.alarms.into_iter().map(number).collect();
+            let kept: Vec<_> = page.items.into_iter().map(number).collect();
             self.streams.keep(&kept, from).await?;
             query.before = page.next;
             if query.before.is_none() {
@@ -102,8 +104,8 @@ impl JetStream {
             && !events.is_empty()
         {
             for page in events.chunks(PAGE) {
-                let alarms: Vec<_> = page.iter().map(|event| event.alarm.clone()).collect();
-                let record = Record::Events { copied: (0, 0), at: now(), events: alarms };
+                let events = page.iter().map(|event| event.subject.clone()).collect();
+                let record = Record::Events { copied: (0, 0), at: now(), events };
                 let last = self.streams.events.last(&of_no_network()).await?.map_or(0, |stored| stored.sequence);
                 let sequence = self.streams.events.put_after(&of_no_network(), last, &record).await?;
                 let sequence = sequence.ok_or_else(|| Error::Unavailable("another restore is running".into()))?;

@@ -1,27 +1,30 @@
-//! Each alarm's newest state. Every instance folds the stream of events into its own copy, in memory.
+//! The newest state of each alarm and incident. Every instance folds the stream of events into its own copy, in memory.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use crate::detector::{Alarm, State};
+use crate::detector::State;
 use crate::observation::Time;
-use crate::store::{AlarmPage, AlarmQuery, Event};
+use crate::store::{Event, Page, Selection, Subject, Topic};
+
+/// With the cursor of a first event.
+type Place = (Topic, u64);
 
 #[derive(Default)]
 pub struct Index {
     /// The last sequence that has been folded in.
     pub through: u64,
-    /// By the cursor of their first event.
-    alarms: BTreeMap<u64, Known>,
-    open: BTreeSet<u64>,
-    ids: HashMap<String, u64>,
+    known: BTreeMap<Place, Known>,
+    open: BTreeSet<Place>,
+    ids: HashMap<String, Place>,
     /// When each record of events was written.
     written: VecDeque<(u64, Time)>,
 }
 
 struct Known {
     network: Box<str>,
+    incident: Option<Box<str>>,
     revision: u32,
     changed: Time,
     /// All that a new instance needs of it lies at or after this sequence.
@@ -29,39 +32,40 @@ struct Known {
     /// The sequence of a copy that an event overtook. It must not be left as the last word.
     overtaken: u64,
     /// As postcard, which is a third of the size.
-    alarm: Box<[u8]>,
+    subject: Box<[u8]>,
 }
 
-/// An alarm, written again because its first event is about to be purged.
+/// An alarm or incident, written again because its first event is about to be purged.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Kept {
+pub struct Kept<S = Subject> {
     pub raised: u64,
     pub changed: Time,
     pub anchor: u64,
-    pub alarm: Alarm,
+    pub subject: S,
 }
 
 impl Known {
-    fn alarm(&self) -> Alarm {
-        postcard::from_bytes(&self.alarm).expect("it was encoded here")
+    fn subject(&self) -> Subject {
+        postcard::from_bytes(&self.subject).expect("it was encoded here")
     }
 }
 
 impl Index {
-    pub fn note(&mut self, Event { cursor, alarm }: &Event, sequence: u64, at: Time) {
+    pub fn note(&mut self, Event { cursor, subject }: &Event, sequence: u64, at: Time) {
         if self.written.back().is_none_or(|&(last, _)| last < sequence) {
             self.written.push_back((sequence, at));
         }
-        let (raised, anchor) = self.take(&alarm.id).map_or((*cursor, sequence), |(raised, old)| (raised, old.anchor));
-        self.insert(raised, alarm, at, anchor);
+        let earlier = self.take(subject.id());
+        let (raised, anchor) = earlier.map_or((*cursor, sequence), |((_, raised), old)| (raised, old.anchor));
+        self.insert(raised, subject, at, anchor);
     }
 
-    pub fn keep(&mut self, Kept { raised, changed, anchor, alarm }: Kept, sequence: u64) {
-        match self.take(&alarm.id) {
-            Some((_, newer)) if newer.revision > alarm.revision => {
-                self.insert(raised, &newer.alarm(), newer.changed, anchor).overtaken = sequence;
+    pub fn keep(&mut self, Kept { raised, changed, anchor, subject }: Kept, sequence: u64) {
+        match self.take(subject.id()) {
+            Some((_, newer)) if newer.revision > subject.revision() => {
+                self.insert(raised, &newer.subject(), newer.changed, anchor).overtaken = sequence;
             }
-            _ => drop(self.insert(raised, &alarm, changed, anchor)),
+            _ => drop(self.insert(raised, &subject, changed, anchor)),
         }
     }
 
@@ -69,38 +73,43 @@ impl Index {
         self.ids.contains_key(id)
     }
 
-    pub fn alarm(&self, id: &str) -> Option<Alarm> {
-        Some(self.alarms[self.ids.get(id)?].alarm())
+    pub fn newest(&self, topic: Topic, id: &str) -> Option<Subject> {
+        self.ids.get(id).filter(|place| place.0 == topic).map(|place| self.known[place].subject())
     }
 
-    pub fn page(&self, query: &AlarmQuery) -> AlarmPage {
-        let earlier = ..query.before.unwrap_or(u64::MAX);
-        let cursors: Box<dyn DoubleEndedIterator<Item = &u64>> = match query.state {
+    pub fn page(&self, topic: Topic, wanted: &Selection) -> Page<Subject> {
+        let earlier = (topic, 0)..(topic, wanted.before.unwrap_or(u64::MAX));
+        let places: Box<dyn DoubleEndedIterator<Item = &Place>> = match wanted.state {
             Some(State::Open) => Box::new(self.open.range(earlier)),
-            _ => Box::new(self.alarms.range(earlier).map(|(raised, _)| raised)),
+            _ => Box::new(self.known.range(earlier).map(|(place, _)| place)),
         };
-        let wanted = |raised: &&u64| {
-            let of_network = |names: &Vec<String>| names.iter().any(|name| **name == *self.alarms[raised].network);
-            (query.state != Some(State::Ended) || !self.open.contains(raised))
-                && query.networks.as_ref().is_none_or(of_network)
+        let is_wanted = |place: &&Place| {
+            let Known { network, incident, .. } = &self.known[place];
+            (wanted.state != Some(State::Ended) || !self.open.contains(place))
+                && wanted.networks.as_ref().is_none_or(|names| names.iter().any(|name| **name == **network))
+                && wanted.incident.as_deref().is_none_or(|id| incident.as_deref() == Some(id))
         };
-        let mut found = cursors.rev().filter(wanted);
-        let page: Vec<u64> = found.by_ref().take(query.limit).copied().collect();
-        let next = found.next().and(page.last().copied());
-        AlarmPage { alarms: page.iter().map(|raised| self.alarms[raised].alarm()).collect(), next }
+        let mut found = places.rev().filter(is_wanted);
+        let page: Vec<_> = found.by_ref().take(wanted.limit).collect();
+        let next = found.next().and(page.last()).map(|&&(_, raised)| raised);
+        Page { items: page.into_iter().map(|place| self.known[place].subject()).collect(), next }
     }
 
-    /// Forgets the alarms that ended before a time. Gives the sequence through which the stream is older than that,
-    /// and the alarms that a purge of it would lose.
+    /// Forgets those that ended before a time. Gives the sequence through which the stream is older than that, and
+    /// those that a purge of it would lose.
     pub fn expire(&mut self, before: Time) -> (u64, Vec<Kept>) {
         let through = self.written.iter().take_while(|(_, at)| *at < before).last().map_or(0, |&(last, _)| last);
-        self.alarms
-            .retain(|raised, known| known.changed >= before || known.overtaken > through || self.open.contains(raised));
-        self.ids.retain(|_, raised| self.alarms.contains_key(raised));
-        let at_risk = self.alarms.iter().filter(|(_, known)| known.anchor <= through);
+        self.known
+            .retain(|place, known| known.changed >= before || known.overtaken > through || self.open.contains(place));
+        self.ids.retain(|_, place| self.known.contains_key(place));
+        let at_risk = self.known.iter().filter(|(_, known)| known.anchor <= through);
         let anchor = self.through + 1;
-        let kept =
-            at_risk.map(|(&raised, known)| Kept { raised, changed: known.changed, anchor, alarm: known.alarm() });
+        let kept = at_risk.map(|(&(_, raised), known)| Kept {
+            raised,
+            changed: known.changed,
+            anchor,
+            subject: known.subject(),
+        });
         (through, kept.collect())
     }
 
@@ -108,35 +117,40 @@ impl Index {
         self.written.drain(..self.written.partition_point(|&(written, _)| written <= sequence));
     }
 
-    fn take(&mut self, id: &str) -> Option<(u64, Known)> {
-        let raised = self.ids.remove(id)?;
-        self.open.remove(&raised);
-        self.alarms.remove_entry(&raised)
+    fn take(&mut self, id: &str) -> Option<(Place, Known)> {
+        let place = self.ids.remove(id)?;
+        self.open.remove(&place);
+        self.known.remove_entry(&place)
     }
 
-    fn insert(&mut self, raised: u64, alarm: &Alarm, changed: Time, anchor: u64) -> &mut Known {
-        self.ids.insert(alarm.id.clone(), raised);
-        if alarm.state == State::Open {
-            self.open.insert(raised);
+    fn insert(&mut self, raised: u64, subject: &Subject, changed: Time, anchor: u64) -> &mut Known {
+        let place = (subject.topic(), raised);
+        self.ids.insert(subject.id().into(), place);
+        if subject.state() == State::Open {
+            self.open.insert(place);
         }
-        let (network, revision) = (alarm.network.as_str().into(), alarm.revision);
-        let alarm = postcard::to_stdvec(alarm).expect("alarms are plain data").into();
-        let known = Known { network, revision, changed, anchor, overtaken: 0, alarm };
-        self.alarms.entry(raised).insert_entry(known).into_mut()
+        let known = Known {
+            network: subject.network().into(),
+            incident: subject.part_of().map(Box::from),
+            revision: subject.revision(),
+            changed,
+            anchor,
+            overtaken: 0,
+            subject: postcard::to_stdvec(subject).expect("events are plain data").into(),
+        };
+        self.known.entry(place).insert_entry(known).into_mut()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::detector::Incident;
 
     fn event(cursor: u64, id: &str, revision: u32, state: &str) -> Event {
-        let alarm = serde_json::json!({
-            "id": id, "network": &id[..1], "kind": "change", "state": state, "revision": revision, "summary": "",
-            "probability": 1, "changed_at": 0, "raised_at": 0, "suspects": [], "sensors": [], "sensor_count": 0,
-            "labels": {},
-        });
-        Event { cursor, alarm: serde_json::from_value(alarm).unwrap() }
+        let state = serde_json::from_value(state.into()).unwrap();
+        let incident = Incident { id: id.into(), state, revision, ..Incident::new(&id[..1], 0, Time(0)) };
+        Event { cursor, subject: Subject::Incident(incident) }
     }
 
     /// The nth event has the cursor, the sequence and the time n.
@@ -149,28 +163,28 @@ mod tests {
         index
     }
 
-    fn listed(index: &Index, query: AlarmQuery) -> (String, Option<u64>) {
-        let AlarmPage { alarms, next } = index.page(&query);
-        (alarms.iter().map(|alarm| alarm.id.as_str()).collect::<Vec<_>>().join(" "), next)
+    fn listed(index: &Index, query: Selection) -> (String, Option<u64>) {
+        let Page { items, next } = index.page(Topic::Incidents, &query);
+        (items.iter().map(Subject::id).collect::<Vec<_>>().join(" "), next)
     }
 
     #[test]
     fn pages_are_filtered_and_newest_first() {
         let index = index(&[("a-1", 1, "open"), ("b-1", 1, "open"), ("a-2", 1, "open"), ("a-1", 2, "ended")]);
-        let all = AlarmQuery { limit: 2, ..AlarmQuery::default() };
+        let all = Selection { limit: 2, ..Selection::default() };
         for (query, ids, next) in [
             (all.clone(), "a-2 b-1", Some(2)),
-            (AlarmQuery { before: Some(2), ..all.clone() }, "a-1", None),
-            (AlarmQuery { state: Some(State::Open), ..all.clone() }, "a-2 b-1", None),
-            (AlarmQuery { state: Some(State::Ended), ..all.clone() }, "a-1", None),
-            (AlarmQuery { networks: Some(vec!["a".into()]), ..all.clone() }, "a-2 a-1", None),
+            (Selection { before: Some(2), ..all.clone() }, "a-1", None),
+            (Selection { state: Some(State::Open), ..all.clone() }, "a-2 b-1", None),
+            (Selection { state: Some(State::Ended), ..all.clone() }, "a-1", None),
+            (Selection { networks: Some(vec!["a".into()]), ..all.clone() }, "a-2 a-1", None),
         ] {
             assert_eq!(listed(&index, query), (ids.into(), next));
         }
     }
 
     #[test]
-    fn expiry_keeps_open_alarms_and_those_that_ended_lately() {
+    fn expiry_keeps_the_open_and_those_that_ended_lately() {
         let events =
             [("a-1", 1, "open"), ("a-2", 1, "open"), ("a-3", 1, "open"), ("a-2", 2, "ended"), ("a-3", 2, "ended")];
         let mut index = index(&events);
@@ -181,7 +195,7 @@ mod tests {
         let mut newcomer = Index::default();
         newcomer.note(&event(5, "a-3", 2, "ended"), 5, Time(5));
         kept.into_iter().for_each(|kept| newcomer.keep(kept, 6));
-        let first = AlarmQuery { limit: 1, ..AlarmQuery::default() };
+        let first = Selection { limit: 1, ..Selection::default() };
         assert_eq!(listed(&newcomer, first.clone()), listed(&index, first));
     }
 
@@ -192,6 +206,6 @@ mod tests {
         index.note(&event(2, "a-1", 2, "ended"), 2, Time(2));
         index.keep(kept.remove(0), 3);
         let (through, kept) = index.expire(Time(3));
-        assert_eq!((through, kept[0].alarm.state), (2, State::Ended));
+        assert_eq!((through, kept[0].subject.state()), (2, State::Ended));
     }
 }

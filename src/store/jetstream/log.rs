@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::Streams;
-use super::stream::{Key, LANES, Stored};
+use super::stream::{Key, LANES, Payload, Stored};
 use crate::store::{Commit, Error, Log, Result};
 
 /// What reading the log back costs, for each commit and each byte.
@@ -27,6 +27,8 @@ pub struct Record {
     head: Head,
     body: Body,
 }
+
+impl Payload for Record {}
 
 /// Every record holds this, so the last is all that a new owner needs, and it is never purged.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -89,7 +91,7 @@ impl JetStreamLog {
     pub(super) async fn open(streams: Arc<Streams>, network: &str, grant: Grant) -> Result<Self> {
         let key = Key::new("network", network);
         let (sequence, Record { mut head, body }) = match streams.log.last(&key).await? {
-            Some(Stored { sequence, record }) => (sequence, record),
+            Some(Stored { sequence, record, .. }) => (sequence, record),
             None => (0, Record { head: Head::default(), body: Body::Nothing }),
         };
         if head.epoch > grant.epoch {
@@ -117,7 +119,7 @@ impl JetStreamLog {
     }
 
     async fn commit(&mut self, commit: Commit) -> Result<()> {
-        let news = Commit { entries: Vec::new(), events: commit.events.clone(), excerpts: commit.excerpts.clone() };
+        let news = Commit { events: commit.events.clone(), excerpts: commit.excerpts.clone(), ..Commit::default() };
         self.write_commit(commit, !news.is_empty()).await?;
         if news.is_empty() { Ok(()) } else { self.announce(news).await }
     }

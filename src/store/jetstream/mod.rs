@@ -15,19 +15,17 @@ use std::time::Duration;
 use anyhow::ensure;
 use async_trait::async_trait;
 use bytes::Bytes;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 
 pub use connection::{Access, Login, Nats, Nudges};
 pub use log::Grant;
-pub use stream::{Key, Stored, Stream};
+pub use stream::{Key, Payload, Stored, Stream};
 
 use self::api::Spec;
 use self::index::Index;
 use self::log::JetStreamLog;
-use super::{AlarmPage, AlarmQuery, Error, Event, LIVE_EVENTS, Log, Result, Store, now};
-use crate::detector::Alarm;
+use super::{Error, Event, FORMAT, LIVE_EVENTS, Log, Page, Result, Selection, Store, Subject, Topic, now};
 use crate::observation::Time;
 
 /// The least with which a cluster of NATS servers outlives one of them.
@@ -80,7 +78,10 @@ enum State {
     Bookmark(u64),
 }
 
+impl Payload for State {}
+
 /// Where this store's numbering begins, so that it gives out no cursor or id that an earlier one did.
+/// An instance reads it before all else, so the format of its record is that of the store.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Origin {
     cursor: u64,
@@ -107,9 +108,9 @@ impl Origin {
         cursor.saturating_sub(self.cursor) / events::PAGE as u64
     }
 
-    fn number(self, sequence: u64, events: Vec<Alarm>) -> impl Iterator<Item = Event> {
+    fn number(self, sequence: u64, events: Vec<Subject>) -> impl Iterator<Item = Event> {
         let first = self.cursor(sequence) + 1 - events.len() as u64;
-        (first..).zip(events).map(|(cursor, alarm)| Event { cursor, alarm })
+        (first..).zip(events).map(|(cursor, subject)| Event { cursor, subject })
     }
 }
 
@@ -141,11 +142,7 @@ impl JetStream {
     }
 
     /// Streams for the cluster's own records, which it must [create](Stream::create).
-    pub fn leases_and_claims<L, C>(&self) -> (Stream<L>, Stream<C>)
-    where
-        L: Serialize + DeserializeOwned,
-        C: Serialize + DeserializeOwned,
-    {
+    pub fn leases_and_claims<L: Payload, C: Payload>(&self) -> (Stream<L>, Stream<C>) {
         (Stream::new(self.nats(), LEASES), Stream::new(self.nats(), Spec { name: "claims", ..TABLE }))
     }
 
@@ -163,6 +160,19 @@ impl JetStream {
             state.create(replicas)
         )?;
         Ok(replicas)
+    }
+
+    /// If the store has an earlier format, waits for `all_clear` and then gives it this one, which keeps earlier
+    /// versions from starting. Its records are converted as they are read.
+    pub async fn upgrade(&self, all_clear: impl Future<Output = Result<()>>) -> Result<()> {
+        let state = &self.streams.state;
+        if let Some(Stored { sequence, format: format @ ..FORMAT, record }) = state.last(&Origin::key()).await? {
+            all_clear.await?;
+            if state.put_after(&Origin::key(), sequence, &record).await?.is_some() {
+                tracing::info!("the store is upgraded from format {format} to {FORMAT}");
+            }
+        }
+        Ok(())
     }
 
     /// Reads the origin and the alarms. Called again, it checks that this is still the same store.
@@ -235,14 +245,14 @@ impl Store for JetStream {
         self.streams.events_after(after).await
     }
 
-    async fn alarms(&self, query: AlarmQuery) -> Result<AlarmPage> {
+    async fn page(&self, topic: Topic, wanted: Selection) -> Result<Page<Subject>> {
         self.streams.catch_up().await?;
-        Ok(self.streams.index().page(&query))
+        Ok(self.streams.index().page(topic, &wanted))
     }
 
-    async fn alarm(&self, id: &str) -> Result<Option<Alarm>> {
+    async fn newest(&self, topic: Topic, id: &str) -> Result<Option<Subject>> {
         self.streams.catch_up().await?;
-        Ok(self.streams.index().alarm(id))
+        Ok(self.streams.index().newest(topic, id))
     }
 
     async fn excerpt(&self, id: &str) -> Result<Option<String>> {

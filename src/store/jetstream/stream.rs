@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use super::api::{Api, Message, Span, Spec};
 use super::connection::Nats;
-use crate::store::{Error, Result, seal, unseal};
+use crate::store::{Error, Result, Unsealed, pass_over, seal, unseal};
 
 /// The last byte of a record's message.
 const WHOLE: u8 = 0;
@@ -35,8 +35,24 @@ pub struct Stream<T> {
 
 pub struct Stored<T> {
     pub sequence: u64,
+    /// Of the onset that wrote it.
+    pub format: u32,
     pub record: T,
 }
+
+/// How a stream's records are encoded. The default is postcard, with which a record's shape can never change.
+pub trait Payload: Serialize + DeserializeOwned {
+    fn encode(&self) -> Vec<u8> {
+        postcard::to_stdvec(self).expect("records are plain data")
+    }
+
+    fn decode(record: Unsealed) -> Result<Self> {
+        from_postcard(record.bytes)
+    }
+}
+
+impl Payload for Bytes {}
+impl Payload for Vec<u64> {}
 
 impl Key {
     /// A name may hold anything, but in a subject dots, stars and spaces have meanings.
@@ -54,7 +70,7 @@ impl Key {
     }
 }
 
-impl<T: Serialize + DeserializeOwned> Stream<T> {
+impl<T: Payload> Stream<T> {
     pub(super) fn new(nats: &Arc<Nats>, spec: Spec) -> Self {
         Self { api: Api::new(nats.clone(), spec), records: PhantomData }
     }
@@ -84,13 +100,13 @@ impl<T: Serialize + DeserializeOwned> Stream<T> {
 
     /// No key means the whole stream, which must then hold no parts.
     ///
-    /// A damaged record is passed over, or it would hold up every later one. A log notices the gap.
+    /// A damaged record is [passed over](pass_over). A log notices the gap.
     pub(super) async fn next(&self, key: Option<&Key>, mut after: u64) -> Result<Option<Stored<T>>> {
         let filter = self.filter(key);
         while let Some(message) = self.api.next(&filter, after).await? {
             after = message.sequence;
             match self.decode(Some(message)).await {
-                Err(Error::Damaged(cause)) => tracing::error!(filter, sequence = after, cause, "a record is lost"),
+                Err(error) => pass_over(format_args!("record {after} of {filter}"), error)?,
                 decoded => return decoded,
             }
         }
@@ -158,13 +174,13 @@ impl<T: Serialize + DeserializeOwned> Stream<T> {
     }
 
     async fn encode(&self, Key(key): &Key, record: &T) -> Result<Bytes> {
-        let (mut bytes, mut form) = (pack(record), WHOLE);
+        let (mut bytes, mut form) = (seal(record.encode()), WHOLE);
         let size = self.api.nats.piece_bytes();
         if bytes.len() > size {
             let (whole, subject) = (Bytes::from(bytes), self.api.subject(&format!("{key}.part")));
             let writes: Vec<_> = whole.chunks(size).map(|part| self.publish(&subject, whole.slice_ref(part))).collect();
             let parts: Vec<u64> = stream::iter(writes).buffered(LANES).try_collect().await?;
-            (bytes, form) = (pack(&parts), LIST_OF_PARTS);
+            (bytes, form) = (seal(parts.encode()), LIST_OF_PARTS);
         }
         bytes.push(form);
         Ok(bytes.into())
@@ -173,22 +189,19 @@ impl<T: Serialize + DeserializeOwned> Stream<T> {
     async fn decode(&self, message: Option<Message>) -> Result<Option<Stored<T>>> {
         let Some(Message { sequence, mut bytes }) = message else { return Ok(None) };
         if bytes.pop() == Some(LIST_OF_PARTS) {
-            let parts: Vec<u64> = unpack(&std::mem::take(&mut bytes))?;
+            let parts = Vec::decode(unseal(&std::mem::take(&mut bytes))?)?;
             let mut parts = stream::iter(parts).map(|part| self.api.at(part)).buffered(LANES);
             while let Some(part) = parts.try_next().await? {
                 bytes.extend(part.ok_or_else(|| missing(sequence))?.bytes);
             }
         }
-        Ok(Some(Stored { sequence, record: unpack(&bytes)? }))
+        let record = unseal(&bytes)?;
+        Ok(Some(Stored { sequence, format: record.format, record: T::decode(record)? }))
     }
 }
 
-fn pack(record: &impl Serialize) -> Vec<u8> {
-    seal(postcard::to_stdvec(record).expect("records are plain data"))
-}
-
-fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(unseal(bytes)?).map_err(|error| Error::Damaged(format!("a record cannot be read: {error}")))
+pub(super) fn from_postcard<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    postcard::from_bytes(bytes).map_err(|error| Error::Unreadable(format!("a record: {error}")))
 }
 
 fn missing(sequence: u64) -> Error {

@@ -8,7 +8,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
 use super::directory::private_file;
-use crate::store::{Error, FORMAT, Result, unseal};
+use crate::store::{Error, FORMAT, Result, format1, unseal};
 
 /// "onst", so that another program's database is not taken for a store.
 const APPLICATION_ID: u32 = 0x6f6e_7374;
@@ -47,13 +47,18 @@ pub fn open_writer(path: &Path) -> Result<Connection> {
         })?;
     }
     let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    check_format(&connection)?;
+    let format = check_format(&connection)?;
     verify(&connection)?;
     // On macOS a plain fsync stops at the drive's cache.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
          PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 0;",
     )?;
+    if format == format1::FORMAT {
+        let upgrade = format1::UPGRADE_TABLES;
+        connection.execute_batch(&format!("BEGIN; {upgrade} PRAGMA user_version = {FORMAT}; COMMIT"))?;
+        tracing::info!("the store is upgraded from format {format} to {FORMAT}");
+    }
     // The last process may have left a commit that only the kernel's cache holds.
     checkpoint(&connection, 1)?;
     Ok(connection)
@@ -87,18 +92,24 @@ pub fn open_reader(path: &Path) -> Result<Connection> {
 
 /// Reads what loading the networks would not. Damage there would otherwise show only when an alarm is needed.
 pub fn verify(connection: &Connection) -> Result<()> {
-    for table in ["networks", "snapshots", "events", "alarms", "bookmarks", "floors"] {
-        let verdict: String = connection.query_row(&format!("PRAGMA quick_check({table})"), [], |row| row.get(0))?;
+    let mut tables = connection
+        .prepare("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('log', 'chunks', 'excerpts')")?;
+    for table in tables.query_map([], |row| row.get::<_, String>(0))? {
+        let table = table?;
+        let verdict: String =
+            connection.query_row("SELECT * FROM pragma_quick_check(?)", [&table], |row| row.get(0))?;
         if verdict != "ok" {
             return Err(Error::Damaged(format!("its table of {table}: {}", verdict.replace('\n', " "))));
         }
-    }
-    for table in ["events", "alarms"] {
-        let mut select = connection.prepare(&format!("SELECT alarm FROM {table}"))?;
-        let mut rows = select.query([])?;
-        while let Some(row) = rows.next()? {
-            if unseal(row.get_ref(0)?.as_blob().unwrap_or_default()).is_err() {
-                return Err(Error::Damaged(format!("one of its {table} does not match its checksum")));
+        if let "events" | "alarms" | "incidents" = &*table {
+            let mut select = connection.prepare(&format!("SELECT * FROM {table}"))?;
+            // By position, as its name differs between formats.
+            let column = if table == "events" { 2 } else { 5 };
+            let mut rows = select.query([])?;
+            while let Some(row) = rows.next()? {
+                if unseal(row.get_ref(column)?.as_blob().unwrap_or_default()).is_err() {
+                    return Err(Error::Damaged(format!("one of its {table} does not match its checksum")));
+                }
             }
         }
     }
@@ -112,10 +123,10 @@ fn connect(path: &Path, access: OpenFlags) -> Result<Connection> {
     Ok(connection)
 }
 
-fn check_format(connection: &Connection) -> Result<()> {
+fn check_format(connection: &Connection) -> Result<u32> {
     let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0).map(|value| value as u32));
     match (pragma("application_id")?, pragma("user_version")?) {
-        (APPLICATION_ID, FORMAT) => Ok(()),
+        (APPLICATION_ID, format @ 1..=FORMAT) => Ok(format),
         (APPLICATION_ID, newer) if newer > FORMAT => Err(Error::Newer(newer)),
         _ => Err(Error::Damaged("the database is empty, or was not written by onset".into())),
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::alarms;
 use super::database::Database;
+use super::events;
 use super::trim::{CHUNKS, COMMITS};
 use crate::store::{Commit, Error, Log, Result, seal, unseal};
 
@@ -134,7 +134,7 @@ impl Log for SqliteLog {
         }
         let key = self.key(self.position + 1);
         let write = self.database.write(move |connection, published| {
-            alarms::record(connection, &commit, published)?;
+            events::record(connection, &commit, published)?;
             connection.prepare_cached("INSERT INTO log VALUES (?, ?)")?.execute(params![key, commit.into_record()])?;
             Ok(())
         });
@@ -163,7 +163,7 @@ impl Log for SqliteLog {
             let mut bytes = Vec::new();
             for number in 0..chunks {
                 let chunk: Vec<u8> = select.query_row(params![key, number], |row| row.get(0))?;
-                bytes.extend_from_slice(unseal(&chunk)?);
+                bytes.extend_from_slice(unseal(&chunk)?.bytes);
             }
             Ok(bytes)
         };
@@ -201,7 +201,7 @@ impl Log for SqliteLog {
         let (name, keys) = (self.name.clone(), [self.key(0), self.key(LAST_POSITION)]);
         // The name moves to a new id at once. The old id's rows may be gigabytes, and go a slice at a time.
         let write = self.database.write(move |connection, published| {
-            alarms::record(connection, &last, published)?;
+            events::record(connection, &last, published)?;
             connection.execute("DELETE FROM snapshots WHERE key BETWEEN ? AND ?", keys)?;
             connection.execute("UPDATE networks SET name = NULL WHERE name = ?", [&name])?;
             connection.execute("INSERT INTO networks VALUES (NULL, ?, ?)", params![name, alarms_so_far as i64])?;

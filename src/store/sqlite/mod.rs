@@ -1,9 +1,9 @@
 //! The embedded store: one SQLite file in the data directory.
 
-mod alarms;
 mod backup;
 mod database;
 mod directory;
+mod events;
 mod file;
 mod log;
 mod trim;
@@ -20,8 +20,7 @@ pub use directory::{DATABASE, Directory, TOKEN, private_file};
 
 use self::database::Database;
 use self::log::SqliteLog;
-use super::{AlarmPage, AlarmQuery, Event, Log, Result, Store};
-use crate::detector::Alarm;
+use super::{Event, Log, Page, Result, Selection, Store, Subject, Topic};
 use crate::observation::Time;
 
 pub struct Sqlite {
@@ -59,25 +58,25 @@ impl Store for Sqlite {
     }
 
     async fn head(&self) -> Result<u64> {
-        self.database.read(alarms::head).await
+        self.database.read(events::head).await
     }
 
     async fn events(&self, after: Option<u64>) -> Result<Vec<Event>> {
-        self.database.read(move |connection| alarms::events(connection, after)).await
+        self.database.read(move |connection| events::after(connection, after)).await
     }
 
-    async fn alarms(&self, query: AlarmQuery) -> Result<AlarmPage> {
-        self.database.read(move |connection| alarms::page(connection, &query)).await
+    async fn page(&self, topic: Topic, wanted: Selection) -> Result<Page<Subject>> {
+        self.database.read(move |connection| events::page(connection, topic, &wanted)).await
     }
 
-    async fn alarm(&self, id: &str) -> Result<Option<Alarm>> {
+    async fn newest(&self, topic: Topic, id: &str) -> Result<Option<Subject>> {
         let id = id.to_owned();
-        self.database.read(move |connection| alarms::one(connection, &id)).await
+        self.database.read(move |connection| events::newest(connection, topic, &id)).await
     }
 
     async fn excerpt(&self, id: &str) -> Result<Option<String>> {
         let id = id.to_owned();
-        self.database.read(move |connection| alarms::excerpt(connection, &id)).await
+        self.database.read(move |connection| events::excerpt(connection, &id)).await
     }
 
     async fn bookmark(&self, notifier: &str) -> Result<Option<u64>> {
@@ -96,7 +95,7 @@ impl Store for Sqlite {
     }
 
     async fn expire(&self, before: Time) -> Result<()> {
-        self.database.write(move |connection, _| alarms::expire(connection, before)).await?;
+        self.database.write(move |connection, _| events::expire(connection, before)).await?;
         log::sweep(&self.database).await
     }
 }

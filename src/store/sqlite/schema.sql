@@ -13,8 +13,8 @@ CREATE TABLE log (key INTEGER PRIMARY KEY, record BLOB NOT NULL);
 CREATE TABLE snapshots (key INTEGER PRIMARY KEY, chunks INTEGER NOT NULL);
 CREATE TABLE chunks (snapshot INTEGER NOT NULL, number INTEGER NOT NULL, bytes BLOB NOT NULL, UNIQUE (snapshot, number));
 
--- Alarms and excerpts are JSON, sealed like every other record.
-CREATE TABLE events (cursor INTEGER PRIMARY KEY AUTOINCREMENT, committed_at INTEGER NOT NULL, alarm BLOB NOT NULL);
+-- An event's subject, which is an alarm or an incident, is JSON, and so are excerpts. Both are sealed.
+CREATE TABLE events (cursor INTEGER PRIMARY KEY AUTOINCREMENT, committed_at INTEGER NOT NULL, subject BLOB NOT NULL);
 
 -- The newest event of each alarm, under the cursor of its first.
 CREATE TABLE alarms (
@@ -23,11 +23,26 @@ CREATE TABLE alarms (
     network TEXT NOT NULL,
     open INTEGER NOT NULL,
     committed_at INTEGER NOT NULL,
-    alarm BLOB NOT NULL
+    subject BLOB NOT NULL,
+    incident TEXT
 );
 CREATE INDEX alarms_by_network ON alarms (network);
 CREATE INDEX alarms_by_state ON alarms (open);
+CREATE INDEX alarms_by_incident ON alarms (incident) WHERE incident NOT NULL;
 CREATE TABLE excerpts (id TEXT PRIMARY KEY REFERENCES alarms (id) ON DELETE CASCADE, json BLOB NOT NULL);
+
+-- The same for incidents.
+CREATE TABLE incidents (
+    raised INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    network TEXT NOT NULL,
+    open INTEGER NOT NULL,
+    committed_at INTEGER NOT NULL,
+    subject BLOB NOT NULL,
+    incident TEXT
+);
+CREATE INDEX incidents_by_network ON incidents (network);
+CREATE INDEX incidents_by_state ON incidents (open);
 
 CREATE TABLE bookmarks (notifier TEXT PRIMARY KEY, cursor INTEGER NOT NULL);
 

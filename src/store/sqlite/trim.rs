@@ -51,7 +51,7 @@ impl Records {
         let Self { table, blob, .. } = self;
         let mut select = connection.prepare_cached(&format!("SELECT {blob} FROM {table} WHERE rowid = ?"))?;
         let mut length = |row: i64| match select.query([row])?.next()? {
-            Some(found) => unseal(found.get_ref(0)?.as_blob().unwrap_or_default()).map(<[u8]>::len),
+            Some(found) => unseal(found.get_ref(0)?.as_blob().unwrap_or_default()).map(|record| record.bytes.len()),
             None => Ok(0),
         };
         let (mut slice, mut bytes) = (Vec::new(), 0);

@@ -7,5 +7,6 @@ mod load;
 mod nats;
 mod one_service;
 mod restore;
+mod stores;
 mod uncertainty;
 mod wire;

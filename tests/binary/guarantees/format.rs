@@ -39,12 +39,12 @@ flag = { nodes = ["f"], before = { kind = "bernoulli", p = 0.1 }, after = { kind
 "#;
 
 fn kept(format: u32, extension: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stores/format-{format}.{extension}"))
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stores/format-{format}/kinds.{extension}"))
 }
 
 #[test]
 fn every_released_format_opens_whole() {
-    for format in 1..=FORMAT {
+    for format in 1..FORMAT {
         let expected: Value = fs::read_to_string(kept(format, "json")).unwrap().parse().unwrap();
         // The second time it must start from the older snapshots, and so read more of the log.
         for statement in ["", "DELETE FROM snapshots WHERE key IN (SELECT max(key) FROM snapshots GROUP BY key >> 40)"]

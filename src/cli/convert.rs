@@ -10,7 +10,7 @@ use crate::formats::json;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Tables, JSON or line protocol; - is standard input
+    /// CSV, .xlsx, Parquet, JSON, line protocol or OpenMetrics; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]

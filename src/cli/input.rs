@@ -5,15 +5,22 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 
 use anyhow::Context;
+use encoding_rs::Encoding;
 use jiff::tz::TimeZone;
 
-use crate::formats::file::{self, Chunk, DateOrder, DecimalMark, Declared, FileError, Files, Options};
+use crate::formats::file::{self, Chunk, DateOrder, DecimalMark, Declared, FileError, Files, Options, TimeUnit};
 use crate::irf::Inference;
 use crate::network::Definition;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What a file leaves open")]
 pub struct FileFlags {
+    /// The text's encoding, such as windows-1252 or shift_jis [default: UTF-8]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    encoding: Option<&'static Encoding>,
+    /// The sheet to read, if several in a workbook hold readings
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
     /// The zone of dates that name none, such as Europe/Paris or +01:00 [default: UTC]
     #[arg(long, value_name = "ZONE", value_parser = time_zone, allow_hyphen_values = true)]
     timezone: Option<TimeZone>,
@@ -26,6 +33,12 @@ pub struct FileFlags {
     /// The column of times, by name or number; or a date's and a time's, with a comma between
     #[arg(long, value_name = "COLUMN")]
     time_column: Option<String>,
+    /// What a time that is a number counts
+    #[arg(long, value_name = "UNIT")]
+    time_unit: Option<TimeUnit>,
+    /// The codes in a column of qualities that mark good readings. All others mark missing ones
+    #[arg(long, value_name = "CODE,…", value_delimiter = ',')]
+    good_quality: Vec<String>,
     /// Read only these columns, by name or number
     #[arg(long, value_name = "COLUMN,…", value_delimiter = ',')]
     columns: Vec<String>,
@@ -36,11 +49,22 @@ pub struct FileFlags {
 
 impl FileFlags {
     pub fn options(self, network: Option<&Definition>) -> Options {
-        let Self { timezone, date_order, decimal, time_column, columns, name_columns } = self;
         let declared =
             |network: &Definition| Declared::new(network.sensors.keys().map(String::as_str), network.discovers());
-        let network = network.map(declared).map(Arc::new);
-        Options { timezone, date_order, decimal, time_column, columns, name_columns, network, ..Options::default() }
+        Options {
+            encoding: self.encoding,
+            sheet: self.sheet,
+            timezone: self.timezone,
+            date_order: self.date_order,
+            decimal: self.decimal,
+            time_column: self.time_column,
+            time_unit: self.time_unit,
+            good_quality: self.good_quality,
+            columns: self.columns,
+            name_columns: self.name_columns,
+            network: network.map(declared).map(Arc::new),
+            ..Options::default()
+        }
     }
 }
 
@@ -70,6 +94,11 @@ fn inference(name: &str) -> Result<Inference, serde_json::Error> {
 pub fn read_network(path: &Path) -> anyhow::Result<Definition> {
     let text = file::read_text(path).with_context(|| format!("cannot read {}", path.display()))?;
     Definition::from_text(&text).with_context(|| path.display().to_string())
+}
+
+fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(name.as_bytes())
+        .ok_or("must be a name such as windows-1252, utf-16le or shift_jis")
 }
 
 fn time_zone(name: &str) -> Result<TimeZone, String> {

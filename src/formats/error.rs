@@ -10,7 +10,14 @@ pub enum Error {
     #[error("{0}")]
     TooLarge(String),
     #[error(transparent)]
-    Io(#[from] std::io::Error),
+    Io(std::io::Error),
+}
+
+/// A reader's own faults travel inside an I/O error.
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Io)
+    }
 }
 
 impl Error {

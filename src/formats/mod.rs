@@ -13,10 +13,12 @@ mod limits;
 pub mod mqtt;
 mod numbers;
 mod options;
+mod prometheus;
 #[cfg(test)]
 mod properties;
 pub mod proto;
 pub mod protobuf;
+mod quality;
 pub mod remote_write;
 mod scan;
 mod source;
@@ -24,5 +26,6 @@ mod stamp;
 mod table;
 #[cfg(test)]
 mod testing;
+mod text;
 
 pub use error::Error;

@@ -75,6 +75,14 @@ pub(super) fn switch(text: &str) -> Option<f64> {
     words.into_iter().find(|(word, _)| text.eq_ignore_ascii_case(word)).map(|(_, value)| value)
 }
 
+/// A word for one of the two states of a machine, a valve or a lock, as 1 or 0.
+pub(super) fn state(text: &str) -> Option<f64> {
+    const ONE: &str = "running run started open opened yes up active enabled lock locked";
+    const ZERO: &str = "stopped stop idle standby closed close no down inactive disabled unlock unlocked";
+    let is_among = |words: &str| words.split(' ').any(|word| text.eq_ignore_ascii_case(word));
+    switch(text).or_else(|| is_among(ONE).then_some(1.0)).or_else(|| is_among(ZERO).then_some(0.0))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,11 +1,16 @@
 use std::sync::Arc;
 
+use encoding_rs::Encoding;
 use foldhash::{HashMap, HashSet};
 use jiff::tz::TimeZone;
 
 /// What settles the things that a file leaves open. The defaults leave them to the file.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// By default UTF-8. A byte-order mark outranks it.
+    pub encoding: Option<&'static Encoding>,
+    /// The sheet of a workbook to read.
+    pub sheet: Option<String>,
     /// For dates that name no zone. By default UTC.
     pub timezone: Option<TimeZone>,
     pub date_order: Option<DateOrder>,
@@ -13,6 +18,9 @@ pub struct Options {
     pub likely_date_order: Option<DateOrder>,
     pub decimal: Option<DecimalMark>,
     pub time_column: Option<String>,
+    pub time_unit: Option<TimeUnit>,
+    /// The codes, in a column of qualities, whose readings are kept.
+    pub good_quality: Vec<String>,
     /// The only columns to read.
     pub columns: Vec<String>,
     /// The columns that say which sensor a row belongs to.
@@ -44,6 +52,21 @@ pub enum DecimalMark {
     Point,
     /// 1.234,5
     Comma,
+}
+
+/// What a time that is a number counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum TimeUnit {
+    Ns,
+    Us,
+    Ms,
+    S,
+    Min,
+    H,
+    D,
+    /// Days, as a spreadsheet numbers them: 46053.5
+    Spreadsheet,
 }
 
 /// The sensors of the network that a table is read for.

@@ -1,15 +1,18 @@
-//! Files and pipes as text.
+//! Files and pipes, which can be read more than once.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::{Encoding, UTF_8};
 
-pub(super) const BLOCK_BYTES: usize = 256 << 10;
+use super::text::{BLOCK_BYTES, Text, decode};
+use crate::observation::Naming;
+
+const ENCODING_ADVICE: &str = "; give the file's encoding, as in --encoding windows-1252";
 /// A pipe that takes longer than this over one block is being written as things happen.
 const SLOW_BLOCK: Duration = Duration::from_millis(500);
 /// And so, it must be assumed, is one that goes on for this long.
@@ -24,60 +27,97 @@ pub trait Listener: Send + Sync {
     fn advance(&self, _bytes: u64) {}
 }
 
-/// Valid UTF-8.
-pub type Text = Box<dyn Read + Send>;
-
-fn decode(bytes: impl Read + Send + 'static) -> io::Result<Text> {
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
-    Ok(Box::new(decoder.build_with_buffer(bytes, vec![0; BLOCK_BYTES])?))
-}
-
 /// The whole of a small file, such as a network's definition.
 pub fn read_text(path: &Path) -> io::Result<String> {
-    io::read_to_string(decode(File::open(path)?)?)
+    io::read_to_string(decode(BufReader::new(File::open(path)?), UTF_8, "; save the file as UTF-8"))
+}
+
+/// What a source's bytes are.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Form {
+    Text,
+    Gzip,
+    Workbook,
+    Parquet,
+    /// Rows that have been taken out of another format, and so are split into cells already.
+    Spooled {
+        /// `None` if it has to be found among the rows.
+        header: Option<Vec<String>>,
+        naming: Naming,
+    },
+}
+
+impl Form {
+    fn of(start: &[u8]) -> Self {
+        match start {
+            [0x1f, 0x8b, ..] => Self::Gzip,
+            // The second is an older workbook, or one with a password.
+            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => Self::Workbook,
+            // A table may start with these letters too, but not with a control character after them.
+            [b'P', b'A', b'R', b'1', 0x15 | 0x16, ..] => Self::Parquet,
+            _ => Self::Text,
+        }
+    }
 }
 
 /// A file, or a pipe with what has been read of it so far.
 pub struct Source {
     pub name: String,
-    /// The text's start, or all of it. For a pipe this is a temporary file.
+    pub form: Form,
+    /// The start, or all of it. For a pipe this is a temporary file.
     stored: Option<File>,
+    /// That of what is stored.
+    encoding: &'static Encoding,
     pipe: Option<Pipe>,
-    is_gzip: bool,
     is_live: bool,
     listener: Arc<dyn Listener>,
 }
 
 impl Source {
     /// `-` is standard input.
-    pub fn open(path: &Path, listener: &Arc<dyn Listener>) -> io::Result<Self> {
-        let (name, listener) = (Self::name_of(path), Arc::clone(listener));
-        let mut source = Self { name, stored: None, pipe: None, is_gzip: false, is_live: false, listener };
+    pub fn open(path: &Path, encoding: Option<&'static Encoding>, listener: &Arc<dyn Listener>) -> io::Result<Self> {
+        let (name, encoding, listener) = (Self::name_of(path), encoding.unwrap_or(UTF_8), Arc::clone(listener));
+        let source = Self { name, form: Form::Text, stored: None, encoding, pipe: None, is_live: false, listener };
         if path == "-" {
-            source.pipe = Some(Pipe::new(io::stdin()));
-            return Ok(source);
+            return source.piped(io::stdin());
         }
         let file = File::open(path)?;
-        match file.metadata()? {
-            about if about.is_file() => {
-                source.listener.expect(about.len());
-                source.is_gzip = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
-                source.stored = Some(file);
-            }
-            _ => source.pipe = Some(Pipe::new(file)),
+        if !file.metadata()?.is_file() {
+            return source.piped(file);
         }
-        Ok(source)
+        let form = Form::of(BufReader::new(&file).fill_buf()?);
+        source.with(file, form)
+    }
+
+    /// Only text can be used before it has ended.
+    fn piped(self, pipe: impl Read + Send + 'static) -> io::Result<Self> {
+        let mut bytes = BufReader::with_capacity(BLOCK_BYTES, pipe);
+        let form = Form::of(bytes.fill_buf()?);
+        if form == Form::Text {
+            let pipe = Some(Pipe::new(decode(bytes, self.encoding, ENCODING_ADVICE)));
+            return Ok(Self { pipe, encoding: UTF_8, ..self });
+        }
+        let mut file = tempfile::tempfile()?;
+        io::copy(&mut bytes, &mut file)?;
+        self.with(file, form)
     }
 
     pub fn name_of(path: &Path) -> String {
         if path == "-" { "standard input".into() } else { path.display().to_string() }
     }
 
-    /// The same source with other text, which is whole.
-    pub(super) fn replaced(self, file: File) -> io::Result<Self> {
-        self.listener.expect(file.metadata()?.len());
-        Ok(Self { stored: Some(file), pipe: None, is_gzip: false, is_live: false, ..self })
+    /// A source of the same name, with other contents.
+    pub(super) fn with(&self, file: File, form: Form) -> io::Result<Self> {
+        if !matches!(form, Form::Workbook | Form::Parquet) {
+            self.listener.expect(file.metadata()?.len());
+        }
+        let (name, listener) = (self.name.clone(), self.listener.clone());
+        Ok(Self { name, form, stored: Some(file), encoding: self.encoding, pipe: None, is_live: false, listener })
+    }
+
+    /// What is stored, as it is, for a reader that seeks.
+    pub(super) fn file(&self) -> io::Result<File> {
+        self.stored.as_ref().ok_or(io::ErrorKind::NotFound)?.try_clone()
     }
 
     pub fn note(&self, note: String) {
@@ -172,7 +212,12 @@ impl Source {
         let Some(file) = &self.stored else { return Ok(Box::new(io::empty())) };
         let mut file = Metered { file: Some(file.try_clone()?), listener: listener.cloned() };
         file.file.as_mut().map(File::rewind).transpose()?;
-        if self.is_gzip { decode(flate2::read::MultiGzDecoder::new(file)) } else { decode(file) }
+        let bytes: Box<dyn Read + Send> = match self.form {
+            Form::Spooled { .. } => return Ok(Box::new(file)),
+            Form::Gzip => Box::new(flate2::read::MultiGzDecoder::new(file)),
+            _ => Box::new(file),
+        };
+        Ok(decode(BufReader::with_capacity(BLOCK_BYTES / 4, bytes), self.encoding, ENCODING_ADVICE))
     }
 }
 
@@ -198,11 +243,11 @@ struct Pipe {
 }
 
 impl Pipe {
-    fn new(bytes: impl Read + Send + 'static) -> Self {
+    fn new(mut text: Text) -> Self {
         let (sender, blocks) = mpsc::sync_channel(4);
         std::thread::spawn(move || {
-            let pump = || {
-                let (mut text, mut block) = (decode(bytes)?, vec![0; BLOCK_BYTES]);
+            let mut pump = || {
+                let mut block = vec![0; BLOCK_BYTES];
                 while let length @ 1.. = text.read(&mut block)?
                     && sender.send(Ok(block[..length].to_vec())).is_ok()
                 {}

@@ -24,7 +24,7 @@ use incidents::Score;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Tables, JSON or line protocol; - is standard input. Several are merged by time
+    /// CSV, .xlsx, Parquet, JSON, line protocol or OpenMetrics; - is standard input. Several are merged by time
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The network's definition. Without one, every column or name is a sensor that learns what is normal

@@ -29,7 +29,7 @@ const REQUEST_READINGS: usize = 4096;
 #[derive(clap::Args)]
 #[command(after_help = "If the server needs a token, put it in ONSET_TOKEN.")]
 pub struct Args {
-    /// Tables, JSON or line protocol; - is standard input. Several are merged by time
+    /// CSV, .xlsx, Parquet, JSON, line protocol or OpenMetrics; - is standard input. Several are merged by time
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The server

@@ -1,10 +1,13 @@
-//! Recorded files and pipes: tables, JSON and line protocol, read in bounded memory.
+//! Recorded files and pipes: tables, workbooks, Parquet, JSON, line protocol and OpenMetrics, read in bounded memory.
 
+mod exposition;
+mod parquet;
 mod reader;
 mod records;
 mod stream;
 #[cfg(test)]
 pub(super) mod tests;
+mod workbook;
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashSet};
@@ -16,7 +19,7 @@ use reader::Reader;
 
 use super::chunk::CHUNK_READINGS;
 pub use super::chunk::{Chunk, Place};
-pub use super::options::{DateOrder, DecimalMark, Declared, Options};
+pub use super::options::{DateOrder, DecimalMark, Declared, Options, TimeUnit};
 use super::source::Source;
 pub use super::source::{Listener, read_text};
 pub use super::table::parse_time;
@@ -57,7 +60,7 @@ impl Files {
         let (files, heads) = Default::default();
         let mut all = Self { files, heads, drained: None, options, listener, has_checked_overlap: false };
         for (index, path) in paths.iter().enumerate() {
-            let source = Source::open(path, &all.listener).map_err(Error::from);
+            let source = Source::open(path, all.options.encoding, &all.listener).map_err(Error::from);
             let (reader, name) =
                 (source.and_then(|source| Reader::open(source, &mut all.options)), Source::name_of(path));
             let reader = reader.map_err(|error| FileError { file: name.clone(), error })?;
@@ -149,8 +152,10 @@ pub fn read_intervals(
     listener: &Arc<dyn Listener>,
 ) -> Result<Vec<RangeInclusive<Time>>, FileError> {
     let read = || {
-        let mut source = Source::open(path, listener)?;
+        let options = &Options { sheet: None, ..options.clone() };
+        let mut source = Source::open(path, options.encoding, listener)?;
         source.store(false)?;
+        let source = reader::as_rows(source, options)?;
         table::read_intervals(&source, options)
     };
     read().map_err(|error| FileError { file: name_of(path), error })

@@ -1,9 +1,9 @@
 //! One file of any format.
 
 use super::stream::Stream;
-use super::{Chunk, Options, records};
+use super::{Chunk, Options, exposition, parquet, records, workbook};
 use crate::formats::influx::{self, Precision};
-use crate::formats::source::Source;
+use crate::formats::source::{Form, Source};
 use crate::formats::table::Table;
 use crate::formats::{Error, json};
 
@@ -14,20 +14,22 @@ pub enum Reader {
 }
 
 impl Reader {
-    /// The format is told by the text, not by the file's name.
-    pub fn open(mut source: Source, options: &mut Options) -> Result<Self, Error> {
-        let start = source.start(|text| {
+    /// The format is told by the contents, not by the file's name.
+    pub fn open(source: Source, options: &mut Options) -> Result<Self, Error> {
+        let mut source = as_rows(source, options)?;
+        if matches!(source.form, Form::Spooled { .. }) {
+            return Self::table(source, options);
+        }
+        let whole_start = source.start(|text| {
             let text = after_comments(text);
             text.contains(if is_json(text) { '}' } else { '\n' })
         })?;
-        let start = after_comments(&start);
+        let start = after_comments(&whole_start);
         if start.is_empty() {
             return Err(Error::Malformed("there is no data in it".into()));
         }
-        if start.contains('\0') && start.contains(['\u{fffd}', '\u{3}'])
-            || start.matches('\0').count() > start.len() / 4
-        {
-            return Err(Error::Malformed("this is not text; save it as CSV, in UTF-8".into()));
+        if start.matches('\0').count() > start.len() / 4 {
+            return Err(Error::Malformed("this is not UTF-8; if it is UTF-16, give --encoding utf-16le".into()));
         }
         let stream = match (is_json(start), json::has_readings(start)) {
             (true, true) => Self::Json(Box::new(Stream::new(source.read()?)), source, options.clone()),
@@ -36,8 +38,15 @@ impl Reader {
                     r#"JSON from a pipe that stays open must be observations, as in {"readings": {"flow": 12.1}}"#;
                 return Err(Error::Malformed(cause.into()));
             }
-            (true, false) => return Self::table(records::as_table(source)?, options),
+            (true, false) => return Self::table(records::spool(source)?, options),
             _ if is_line_protocol(start) => Self::LineProtocol(Stream::new(source.read()?)),
+            _ if exposition::is_exposition(&whole_start) => {
+                let (time_column, name_columns) = (Some("time".into()), vec!["series".into()]);
+                return Self::table(
+                    exposition::spool(source)?,
+                    &mut Options { time_column, name_columns, ..options.clone() },
+                );
+            }
             _ => return Self::table(source, options),
         };
         if options.time_column.is_some() || !options.columns.is_empty() || !options.name_columns.is_empty() {
@@ -66,6 +75,16 @@ impl Reader {
                 return chunk;
             }
         }
+    }
+}
+
+/// Takes the rows out of a file that is not text. Text stays as it is.
+pub fn as_rows(source: Source, options: &Options) -> Result<Source, Error> {
+    match source.form {
+        Form::Workbook => workbook::spool(&source, options),
+        _ if options.sheet.is_some() => Err(Error::Malformed("only a workbook has sheets to choose".into())),
+        Form::Parquet => parquet::spool(&source),
+        _ => Ok(source),
     }
 }
 

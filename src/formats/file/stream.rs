@@ -6,8 +6,9 @@ use std::io::Read;
 use super::{Chunk, Options};
 use crate::formats::influx::{self, Precision};
 use crate::formats::json::lexer::Lexer;
-use crate::formats::source::{BLOCK_BYTES, Source, Text};
+use crate::formats::source::Source;
 use crate::formats::table::parse_time;
+use crate::formats::text::{BLOCK_BYTES, Text};
 use crate::formats::{Error, json};
 use crate::network::Quoted;
 

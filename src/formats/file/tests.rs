@@ -74,11 +74,86 @@ fn a_broken_line_is_named() {
 }
 
 #[test]
-fn byte_order_marks_and_stray_bytes() {
+fn text_is_read_in_its_encoding_or_refused() {
     let utf16: Vec<u8> = "\u{feff}time\tx °C\r\n1\t2\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let observations = |bytes| read_files(&[bytes], Options::default()).unwrap().observations;
-    assert_eq!(observations(&utf16), ["1 x °C=2"]);
-    assert_eq!(observations(b"time,x \xb0C\n1,2\n"), ["1 x \u{fffd}C=2"]);
+    let read = |bytes, encoding| {
+        read_files(&[bytes], Options { encoding, ..Options::default() }).map(|read| read.observations)
+    };
+    assert_eq!(read(&utf16, None).unwrap(), ["1 x °C=2"]);
+    assert_eq!(read(&utf16[2..], Some(encoding_rs::UTF_16LE)).unwrap(), ["1 x °C=2"]);
+    assert_eq!(read(b"time,x \xb0C\n1,2\n", Some(encoding_rs::WINDOWS_1252)).unwrap(), ["1 x °C=2"]);
+    let late = |start: &str, row: &str| [start.as_bytes(), row.repeat(99_999).as_bytes(), b"\xb0\n"].concat();
+    let late = [late("time,x\r\n", "1,2\r\n"), late("\n", "m x=1 1\n"), late("\n", "{\"x\": 1}\n")];
+    for bytes in &late {
+        let refusal = read(bytes, None).unwrap_err();
+        assert!(
+            refusal.starts_with("line 100001: the text is not UTF-8") && refusal.contains("--encoding"),
+            "{refusal}"
+        );
+    }
+}
+
+#[test]
+fn records_inside_an_answer() {
+    for text in [
+        r#"{"made": "2026-02-01", "count": 2, "data": {"unit": "W", "rows": [{"at": "2026-01-01", "x": 1},
+            {"at": "2026-01-01 00:00:01", "x": 2}]}}"#,
+        r#"{"latitude": 52.5, "hourly": {"time": [1767225600, 1767225601], "x": [1, 2]}, "tags": ["a"]}"#,
+        r#"{"result": [{"metric": {"name": "x"}, "values": [[1767225600, "1"], [1767225601, "2"]]}]}"#,
+        r#"{"time": 1767225600, "x": 1, "spectrum": [1, 2]} {"time": 1767225601, "x": 2, "spectrum": [3, 4]}"#,
+    ] {
+        assert_eq!(read(text).observations, ["1767225600 x=1", "1767225601 x=2"], "{text}");
+    }
+    let two = r#"{"a": [{"ts": 1767225600000, "value": 1}], "b": [{"ts": 1767225600000, "value": 2}]}"#;
+    assert_eq!(read(two).observations, ["1767225600 a=1 b=2"]);
+}
+
+#[test]
+fn openmetrics_is_named_as_remote_write_names_it() {
+    let text = r#"# TYPE requests counter
+requests_total{path="/a \"b\"",instance="h:1"} 5 1767225600
+requests_total{path="/a \"b\"",instance="h:1"} 9 1767225660 # {trace="x"} 1
+requests_created{instance="h:1"} 1767220000 1767225600
+wait_bucket{le="+Inf"} 3 1767225600
+load 0.5 1767225630
+# EOF"#;
+    let (read, requests) = (read(text), r#"h:1/requests_total{path="/a \"b\""}"#);
+    let expected =
+        [format!("1767225600 {requests}=5"), "1767225630 load=0.5".into(), format!("1767225660 {requests}=9")];
+    assert_eq!(read.observations, expected);
+    let series = read.chunks[0].batch.describe(crate::observation::NameId(0));
+    assert_eq!((&*series.node, series.counter), ("h:1", true));
+    assert!(refusal("up{job=\"a\"} 1\n").starts_with("line 1: the sample has no timestamp"));
+}
+
+/// `tests/tables/make.py` writes these.
+#[test]
+fn workbooks_and_parquet() {
+    let read = |name: &str, options| {
+        let bytes = std::fs::read(format!("{}/tests/tables/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        assert!(
+            read_files(&[&bytes[..bytes.len() / 2]], Options::default()).unwrap_err().contains("cannot be read as")
+        );
+        read_files(&[&bytes], options).map(|read| read.observations)
+    };
+    let expected = ["1768298400 flow=1.234 level=-2.5 pump=1", "1768298460.5 flow=12 level=NaN pump=0"];
+    for name in ["report.xlsx", "date-and-time.xlsx", "pandas.parquet", "polars.parquet", "decimals.parquet"] {
+        assert_eq!(read(name, Options::default()).unwrap(), expected, "{name}");
+    }
+    let refusal = read("two-sheets.xlsx", Options::default()).unwrap_err();
+    assert_eq!(refusal, r#"the sheets "North", "South" could each be meant; choose one with --sheet"#);
+    assert_eq!(
+        read("two-sheets.xlsx", Options { sheet: Some("south".into()), ..Options::default() }).unwrap(),
+        expected
+    );
+}
+
+#[test]
+fn a_header_alone_is_no_incidents() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "start,end\r\n").unwrap();
+    let listener: Arc<dyn Listener> = Arc::new(Notes::default());
+    assert!(read_intervals(file.path(), &Options::default(), &listener).unwrap().is_empty());
 }
 
 #[test]

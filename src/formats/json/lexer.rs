@@ -21,7 +21,17 @@ pub enum Token<'a> {
     Array,
 }
 
-impl Token<'_> {
+impl<'a> Token<'a> {
+    /// As a table would have it.
+    pub fn as_cell(&self) -> Cow<'a, str> {
+        match self {
+            Self::Number(_, text) => Cow::Borrowed(text),
+            Self::Text(text) => text.clone(),
+            Self::Null => Cow::Borrowed(""),
+            other => other.shown().into(),
+        }
+    }
+
     /// For a message.
     pub fn shown(&self) -> String {
         match self {
@@ -35,6 +45,7 @@ impl Token<'_> {
     }
 }
 
+#[derive(Clone)]
 pub struct Lexer<'a> {
     text: &'a str,
     pub position: usize,

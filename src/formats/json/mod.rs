@@ -1,6 +1,7 @@
 //! Observations in JSON: one, an array of them, or one a line.
 
 pub(super) mod lexer;
+pub(super) mod tree;
 mod write;
 
 use std::borrow::Cow;

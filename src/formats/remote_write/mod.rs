@@ -2,7 +2,6 @@
 //!
 //! A series is the sensor `instance/metric{label="value",…}`. Samples with the same time make one observation.
 
-mod name;
 mod reader;
 #[cfg(test)]
 pub(super) mod tests;

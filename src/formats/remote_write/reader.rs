@@ -2,10 +2,10 @@
 
 use foldhash::HashMap;
 
-use super::name::Labels;
 use super::{Version, Write};
 use crate::formats::Error;
 use crate::formats::limits::Budget;
+use crate::formats::prometheus::{Labels, is_ignored};
 use crate::formats::protobuf::wire::{Fields, Value, invalid};
 use crate::network::Quoted;
 use crate::observation::{Batch, NameId, Naming, Time};
@@ -122,7 +122,7 @@ impl<'a> Reader<'a> {
 
         let id = NameId(self.batch.names().len() as u32);
         let contents = self.read(series, id, version)?;
-        let name = if self.labels.metric().ends_with(b"_bucket") {
+        let name = if is_ignored(self.labels.metric()) {
             self.ignored += self.samples.drain(first..).len();
             None
         } else if let Err(reason) = self.add_name(&contents) {

@@ -1,7 +1,7 @@
 //! What one cell holds: numbers as people and spreadsheets write them.
 
 use super::date::Written;
-use crate::formats::numbers::switch;
+use crate::formats::numbers::{state, switch};
 use crate::formats::options::DecimalMark;
 
 /// What a number's spelling says about the decimal mark.
@@ -44,6 +44,16 @@ pub fn is_missing(text: &str) -> bool {
         ["nan", "na", "n/a", "#n/a", "null", "none", "nil", "\\n", "undefined", "unavailable", "unknown"];
     let is_mark = |c| matches!(c, '-' | '–' | '—' | '?' | '.');
     text.chars().all(is_mark) || WORDS.iter().any(|w| text.eq_ignore_ascii_case(w))
+}
+
+/// A cell of a column that holds only states. Among numbers, these further words would say why one is missing.
+pub fn any_state(text: &str) -> Option<f64> {
+    state(text).or_else(|| match &*text.to_ascii_lowercase() {
+        "online" | "connected" => Some(1.0),
+        "offline" | "disconnected" => Some(0.0),
+        "fault" | "faulted" | "tripped" | "failed" | "error" | "alarm" => Some(-1.0),
+        _ => None,
+    })
 }
 
 /// `mark` matters only where the number itself leaves it open.

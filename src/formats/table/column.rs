@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::cell::{self, Sign};
-use super::rows::Row;
+use super::row::Row;
 use super::words::Words;
 use crate::formats::Error;
 use crate::formats::options::DecimalMark;
@@ -16,11 +16,15 @@ pub struct Column {
     pub words: Words,
     pub numbers: usize,
     pub texts: usize,
+    /// How many of the texts are words such as `Running` and `Stopped`.
+    pub states: usize,
     /// How many different cells it has, leaving out empty ones.
     pub distinct: usize,
     pub is_whole: bool,
     /// Beside these, `1.2 K` is thousands and not kelvin.
     pub has_bare_numbers: bool,
+    /// Whether it has a number other than 0 and 1.
+    has_amounts: bool,
     distinct_texts: usize,
     /// How many numbers show a decimal point, and a decimal comma.
     shown: [usize; 2],
@@ -36,9 +40,11 @@ impl Column {
             words: Words::of(name),
             numbers: 0,
             texts: 0,
+            states: 0,
             distinct: 0,
             is_whole: true,
             has_bare_numbers: false,
+            has_amounts: false,
             distinct_texts: 0,
             shown: [0; 2],
             has_plain_integers: false,
@@ -51,10 +57,12 @@ impl Column {
                 .filter(|n| n.unit.is_empty() || cell::conversion(n.unit, unit.get_or_insert(n.unit)).is_some());
             let Some(number) = number else {
                 column.texts += 1;
+                column.states += usize::from(cell::any_state(text).is_some_and(|state| state >= 0.0));
                 texts.insert(text);
                 continue;
             };
             column.numbers += 1;
+            column.has_amounts |= number.value != 0.0 && number.value != 1.0;
             column.has_bare_numbers |= number.unit.is_empty() && number.value != 0.0;
             column.is_whole &= number.sign == Sign::Whole;
             match number.sign {
@@ -69,6 +77,14 @@ impl Column {
     pub fn is_numeric(&self) -> bool {
         let has_status_words = self.distinct_texts <= MOST_STATUS_WORDS && self.distinct > 2 * self.distinct_texts;
         self.numbers > 0 && (self.numbers >= self.texts || has_status_words)
+    }
+
+    pub fn holds_states(&self) -> bool {
+        self.states > 0 && !self.has_amounts && 2 * (self.states + self.numbers) > self.texts + self.numbers
+    }
+
+    pub fn holds_readings(&self) -> bool {
+        self.is_numeric() || self.holds_states()
     }
 
     /// Whether its header suggests the names of sensors, or of what they belong to.
@@ -89,12 +105,12 @@ impl Column {
     }
 
     /// The column's own numbers decide, then the rest of the table's, then the custom that goes with the separator.
-    pub fn decimal_mark(&self, of_table: Option<DecimalMark>, delimiter: u8) -> Result<DecimalMark, Error> {
+    pub fn decimal_mark(&self, of_table: Option<DecimalMark>, delimiter: Option<u8>) -> Result<DecimalMark, Error> {
         let (None, Some((line, text, written))) = (Self::shown_mark([self]).or(of_table), &self.open) else {
             return Ok(Self::shown_mark([self]).or(of_table).unwrap_or(DecimalMark::Point));
         };
         // `987` beside `1,012` suggests thousands: a column with three decimals would say `987,000`.
-        match (written, delimiter, self.has_plain_integers) {
+        match (written, delimiter.unwrap_or(b','), self.has_plain_integers) {
             (DecimalMark::Comma, b';', false) => Ok(DecimalMark::Comma),
             (DecimalMark::Comma, b',' | b'\t', true)
             | (DecimalMark::Point, b',', _)

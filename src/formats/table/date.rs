@@ -259,7 +259,9 @@ impl Scanner<'_> {
 
         match str::from_utf8(word).ok()?.trim() {
             "t" | "at" | "h" | "uhr" | "de" | "st" | "nd" | "rd" | "th" | "年" | "月" | "日" => {}
-            half @ ("am" | "pm" | "a.m" | "p.m") => {
+            // What follows is the end of a period.
+            "to" | "bis" | "until" | "–" | "—" if self.has_date() || self.clock.is_some() => self.rest = &[],
+            half @ ("am" | "pm" | "a.m" | "p.m" | "a" | "p") => {
                 let clock = self.clock.filter(|&clock| clock < 13 * HOUR)?;
                 self.clock = Some(clock % (12 * HOUR) + if half.starts_with('p') { 12 * HOUR } else { 0 });
             }
@@ -317,6 +319,7 @@ mod tests {
             "Jan 31st, 2026 at 3:04\u{202f}p.m.", "Sat Jan 31 15:04:00 2026", "31/Jan/2026:15:04:00", "20260131T150400",
             "202601311504", "2026年1月31日 15:04", "31 janv. 2026 15h04", "2026-01-31_15-04-00", "15:04 31.01.2026",
             "31.01.2026 15:04 - 31.01.2026 15:19", "2026-01-31 1504", "31-Jan-26 15.04.00",
+            "31/1/26 3:04p", "2026-01-31 15:04 to 2026-01-31 16:04", "31.01.2026 15:04–15:19",
         ];
         for text in spellings {
             assert_eq!(read(text), Some(("2026-01-31".into(), 54_240.0, None)), "{text}");

@@ -6,17 +6,23 @@ use super::cell::{self, Kind};
 use super::clock::parse_time;
 use super::date::{DAY, Written};
 use super::order::OrderEvidence;
-use super::rows::Row;
-use super::shape::Shape;
+use super::row::Row;
+use super::shape::{Shape, head};
 use super::words::Words;
 use crate::formats::Error;
 use crate::formats::options::Options;
-use crate::formats::source::Source;
+use crate::formats::source::{Form, Source};
 use crate::observation::Time;
+
+const STARTS: &str = "start started begin from";
 
 /// In the order of their starts. With no end, a span is an instant. An end with no time of day takes in that day.
 pub fn read_intervals(source: &Source, options: &Options) -> Result<Vec<RangeInclusive<Time>>, Error> {
-    let shape = Shape::find(source)?;
+    // A header alone says that there were none.
+    let shape = match Shape::find(source) {
+        Err(_) if is_only_header(source)? => return Ok(Vec::new()),
+        shape => shape?,
+    };
     let (start, end) = columns(&shape)?;
     let (mut body, mut row, mut rows) = (shape.body(source.peek()?), Row::default(), Vec::new());
     let mut evidence = OrderEvidence::default();
@@ -46,10 +52,16 @@ pub fn read_intervals(source: &Source, options: &Options) -> Result<Vec<RangeInc
     Ok(intervals)
 }
 
+fn is_only_header(source: &Source) -> Result<bool, Error> {
+    let mut rows = head(source, (!matches!(source.form, Form::Spooled { .. })).then_some(b','))?;
+    rows.retain(|row| !row.is_comment());
+    Ok(matches!(&rows[..], [header] if Words::of(&header.text).any(STARTS)))
+}
+
 /// By their names, or else the first two that hold times.
 fn columns(shape: &Shape) -> Result<(usize, Option<usize>), Error> {
     let named = |names| shape.header.iter().position(|name| Words::of(name).any(names));
-    if let Some(start) = named("start started begin from") {
+    if let Some(start) = named(STARTS) {
         return Ok((start, named("end ended stop to until")));
     }
     let holding =

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::cell;
 use super::column::Column;
-use super::rows::Row;
+use super::row::Row;
 use super::survey::Survey;
 use crate::formats::options::DecimalMark;
 
@@ -65,7 +65,9 @@ impl KeyFinder<'_> {
         candidates.sort_by_key(|&index| (!self.repeats(index), self.columns[index].words.names_remark()));
         keys.extend(self.for_clashes(&keys, &candidates));
         if keys.is_empty() {
-            let is_filled = |column: &Column| column.texts == self.sample.len() && !column.words.names_remark();
+            let is_filled = |column: &Column| {
+                column.texts == self.sample.len() && !column.words.names_remark() && !column.holds_states()
+            };
             let fits = |&index: &usize| {
                 is_filled(&self.columns[index]) && self.alternates(index) && self.untangles(index, measured)
             };

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use super::column::Column;
 use super::date::Written;
 use super::keys::KeyFinder;
-use super::rows::Row;
+use super::quality::{Qualities, Quality};
+use super::row::Row;
 use super::shape::Shape;
 use super::survey::Survey;
 use super::timeline::Timeline;
@@ -37,6 +38,11 @@ pub struct ValueColumn {
     pub is_blank: bool,
     /// Its one sensor is known to have numbers without a unit.
     pub is_bare: bool,
+    pub holds_states: bool,
+    /// It holds the readings of many sensors, of which some may be states.
+    pub is_shared: bool,
+    /// The column that says whether its readings are good.
+    pub quality: Option<Quality>,
 }
 
 impl Layout {
@@ -64,6 +70,13 @@ impl Layout {
         if roles.keys.is_empty() && timeline.others.is_empty() {
             roles.find_keys(&finder, &chosen, options);
         }
+        let is_free = |&index: &usize| {
+            !roles.keys.contains(&index) && !chosen.contains(&index) && !options.is_declared(&header[index])
+        };
+        let free: Vec<usize> = roles.free.iter().copied().filter(is_free).collect();
+        let has_one_value = roles.value.is_some() && !roles.keys.is_empty();
+        let qualities = Qualities::find(header, &columns, &free, &sample, has_one_value, options)?;
+        roles.free.retain(|&index| !qualities.includes(index));
         let values = roles.values(&chosen, &finder, options);
         roles.report(source, &values)?;
         if roles.keys.is_empty() && timeline.others.is_empty() && 3 * survey.ties.count > survey.rows {
@@ -72,7 +85,8 @@ impl Layout {
             );
         }
 
-        let of_table = Column::shown_mark(values.iter().map(|&index| &columns[index]));
+        // Where cells have types, commas in one column of text say nothing about the true numbers beside it.
+        let of_table = shape.delimiter.and(Column::shown_mark(values.iter().map(|&index| &columns[index])));
         let delays: Option<Vec<i64>> = values.iter().map(|&index| time_of_day(&header[index])).collect();
         let delays = delays.filter(|delays| delays.len() > 2);
         let value_column = |(i, &index): (usize, &usize)| {
@@ -80,7 +94,9 @@ impl Layout {
             let (name, delay) =
                 delays.as_ref().map_or_else(|| (label(header, index), 0), |delays| ("value".into(), delays[i]));
             let is_bare = roles.keys.is_empty() && columns[index].has_bare_numbers;
-            Ok(ValueColumn { index, name, mark, delay, is_blank: columns[index].is_empty(), is_bare })
+            let (is_blank, holds_states) = (columns[index].is_empty(), columns[index].holds_states());
+            let (is_shared, quality) = (has_one_value, qualities.of(index));
+            Ok(ValueColumn { index, name, mark, delay, is_blank, is_bare, holds_states, is_shared, quality })
         };
         let is_long =
             !roles.keys.is_empty() && (delays.is_some() || roles.value.is_some_and(|value| values == [value]));
@@ -118,7 +134,8 @@ impl<'a> Roles<'a> {
                 _ => free.push(index),
             }
         }
-        let is_value = |&&index: &&usize| columns[index].words.names_value() && columns[index].numbers > 0;
+        let is_value =
+            |&&index: &&usize| columns[index].words.names_value() && columns[index].numbers + columns[index].states > 0;
         let value = match free.iter().filter(is_value).collect::<Vec<_>>()[..] {
             [&only] => Some(only),
             ref several => several.iter().map(|&&index| index).find(|&index| columns[index].words.only("value")),
@@ -138,7 +155,7 @@ impl<'a> Roles<'a> {
         }
         // Beside other measurements and no column of sensors' names, `state` or `value` is just one of them.
         let is_measured = |&index: &usize| {
-            columns[index].is_numeric()
+            columns[index].holds_readings()
                 && !columns[index].words.names_identifier()
                 && !columns[index].words.names_remark()
         };
@@ -170,7 +187,7 @@ impl<'a> Roles<'a> {
                     let may_fill = finder.is_live || finder.survey.constant.binary_search(&index).is_err();
                     (!may_fill || self.value.is_some() && !self.keys.is_empty()).then_some("empty")
                 }
-                _ if !column.is_numeric() => Some("not numbers"),
+                _ if !column.holds_readings() => Some("not numbers"),
                 _ if column.words.names_index()
                     && column.is_whole
                     && counts_rows(finder.head, index)

@@ -4,6 +4,7 @@
 //! the [layout](layout), and shows whether the rows need [sorting](sort). Then the rows become [points](points), which
 //! are gathered here into observations.
 
+mod body;
 mod cell;
 mod clock;
 mod column;
@@ -15,9 +16,12 @@ mod layout;
 mod order;
 mod pattern;
 mod points;
+mod quality;
+mod row;
 mod rows;
 mod shape;
 mod sort;
+mod spool;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -31,14 +35,17 @@ use layout::Layout;
 use points::{Point, Points};
 use shape::Shape;
 use sort::{RUN_POINTS, Sorter};
+pub use spool::Spool;
 use survey::Survey;
+use time_columns::TimeColumns;
 use timeline::Timeline;
+pub use words::Words;
 
 use super::Error;
 use super::chunk::{CHUNK_READINGS, Chunk};
 use super::error::listed;
 use super::options::Options;
-use super::source::Source;
+use super::source::{Form, Source};
 use crate::network::{Quoted, suggestion};
 use crate::observation::NameId;
 
@@ -63,7 +70,7 @@ impl Table {
     /// Leaves in `options` what the next file should carry on from.
     pub fn open(mut source: Source, options: &mut Options) -> Result<Self, Error> {
         let mut shape = Shape::find(&source)?;
-        if shape.header_line.is_none() {
+        if !shape.has_header {
             source.note("there is no header, so columns are named by their numbers".into());
         }
         match shape.skipped_lines[..] {
@@ -89,6 +96,9 @@ impl Table {
         let is_timed = !source.is_live() || timeline.next_row_number().is_none();
         shape.header = survey.header;
         let mut points = Points::new(shape.body(source.read()?), timeline, layout, options.clone());
+        if let Form::Spooled { naming, .. } = source.form {
+            points.naming = naming;
+        }
         let sorter = needs_sorting.then(|| sorted(&mut points)).transpose()?;
         let (waiting, seen) = Default::default();
         Ok(Self { source, points, sorter, waiting, joins_rows, is_timed, is_finished: false, seen, observations: 0 })
@@ -99,9 +109,15 @@ impl Table {
         Shape::find(source).is_ok()
     }
 
+    /// Whether it has several rows of data, and a column of times.
+    pub fn has_recording(source: &Source, options: &Options) -> bool {
+        Shape::find(source).is_ok_and(|shape| shape.head.len() > 1 && TimeColumns::new(&shape, options).has_any())
+    }
+
     pub fn next(&mut self) -> Result<Option<Chunk>, Error> {
         let ready = self.fill()?;
         let (mut chunk, before) = (Chunk::default(), self.observations);
+        chunk.batch.naming = self.points.naming;
         let sensors = &self.points.sensors;
         self.seen.resize(sensors.len(), (0, NameId(0)));
         let time = |point: &Point| self.is_timed.then_some(point.time);

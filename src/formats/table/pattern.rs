@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
 use super::cell::Kind;
-use super::rows::Row;
+use super::row::Row;
 use super::words::{self, Words};
 
 /// What most rows of data look like.
@@ -94,7 +94,7 @@ impl Pattern {
         let is_numbers = 2 * kinds.iter().filter(|&&kind| kind == Kind::Number).count() >= names.len();
         let is_setting = matches!(kinds.iter().filter(|&&kind| kind == Kind::Time).count(), 1 | 2);
         // Names are longer than units. With two columns, though, any setting above the table looks like a header.
-        let length = if self.width > 2 { row.text().len() - row.width() } else { 0 };
+        let length = if self.width > 2 { row.text.len() - row.width() } else { 0 };
         let is_possible = kinds.get(self.anchor) != Some(&Kind::Time) && (is_full || !is_remark);
         let looks =
             [is_full, !is_remark, is_varied, !is_setting, names_time, !is_units, !is_numbers, !heads_other_numbers];

@@ -4,17 +4,19 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::body::Body;
 use super::cell;
 use super::layout::{Layout, ValueColumn};
-use super::rows::{Body, Row};
+use super::row::Row;
 use super::survey::check_row;
 use super::timeline::Timeline;
 use crate::formats::Error;
 use crate::formats::error::listed;
+use crate::formats::numbers::state;
 use crate::formats::options::{DecimalMark, Options};
 use crate::formats::source::Source;
 use crate::network::{Quoted, check_name};
-use crate::observation::Time;
+use crate::observation::{Naming, Time};
 
 /// The node that a wide table's columns watch. It is the same for every file, so that several can feed one network.
 const TABLE_NODE: &str = "system";
@@ -65,6 +67,7 @@ impl Tally {
 
 pub struct Points {
     pub sensors: Vec<Sensor>,
+    pub naming: Naming,
     body: Body,
     timeline: Timeline,
     layout: Layout,
@@ -78,15 +81,17 @@ pub struct Points {
     /// One for each value column.
     bad_cells: Vec<Tally>,
     conversions: Tally,
+    bad_quality: Tally,
 }
 
 impl Points {
     pub fn new(body: Body, timeline: Timeline, layout: Layout, options: Options) -> Self {
         let bad_cells = layout.values.iter().map(|_| Tally::default()).collect();
         let sensors_per_key = if layout.values.iter().any(|column| column.delay > 0) { 1 } else { layout.values.len() };
-        let (sensors, by_key, row, key, bad_rows, conversions) = Default::default();
+        let (sensors, by_key, row, key, bad_rows, conversions, bad_quality) = Default::default();
         Self {
             sensors,
+            naming: Naming::Plain,
             body,
             timeline,
             layout,
@@ -98,6 +103,7 @@ impl Points {
             bad_rows,
             bad_cells,
             conversions,
+            bad_quality,
         }
     }
 
@@ -125,7 +131,15 @@ impl Points {
                 }
                 continue;
             };
-            let value = sensor.read(text, column, line, &mut self.conversions).unwrap_or_else(|| {
+            let value = match column.quality.as_ref().filter(|quality| !quality.is_good(&self.row)) {
+                None => sensor.read(text, column, line, &mut self.conversions),
+                Some(quality) => {
+                    let (name, quality) = (Quoted(&sensor.name), Quoted(self.row.cell(quality.column)));
+                    self.bad_quality.add(line, || format!("{name} has the quality {quality}"));
+                    Some(f64::NAN)
+                }
+            };
+            let value = value.unwrap_or_else(|| {
                 if !cell::is_missing(text) {
                     let unit = sensor
                         .unit
@@ -166,7 +180,7 @@ impl Points {
         let is_alone =
             !key.is_empty() && (self.layout.is_long || self.layout.values.len() == 1 && self.options.is_declared(key));
         let node: Option<Arc<str>> = match key.as_str() {
-            _ if !self.options.discovers() || is_alone && !key.contains('/') => None,
+            _ if self.naming != Naming::Plain || !self.options.discovers() || is_alone && !key.contains('/') => None,
             "" => Some(TABLE_NODE.into()),
             key => Some(key.into()),
         };
@@ -193,6 +207,7 @@ impl Points {
         const MOST_COLUMNS: usize = 10;
         self.bad_rows.report(source, "skipped the row");
         self.conversions.report(source, "converted");
+        self.bad_quality.report(source, "taken as missing");
         let mut bad_cells = self.bad_cells.iter().filter(|tally| tally.count > 0);
         bad_cells.by_ref().take(MOST_COLUMNS).for_each(|tally| tally.report(source, "taken as missing"));
         if let cells @ 1.. = bad_cells.map(|tally| tally.count).sum::<u64>() {
@@ -214,7 +229,14 @@ impl Sensor {
             self.unit.get_or_insert_default();
             return value.is_finite().then_some(value);
         }
-        let number = cell::number(text, column.mark)?;
+        let Some(number) = cell::number(text, column.mark) else {
+            // Among a sensor's numbers, `Stopped` is no 0: it says why there is no number.
+            return if column.holds_states {
+                cell::any_state(text)
+            } else {
+                state(text).filter(|_| self.unit.is_none() && column.is_shared)
+            };
+        };
         let unit = self.unit.get_or_insert_with(|| number.unit.into());
         if **unit == *number.unit || number.unit.is_empty() {
             return Some(number.value);

@@ -3,107 +3,42 @@
 use std::io::{self, BufRead, BufReader, Read};
 
 use csv_core::ReadRecordResult;
-use indexmap::IndexSet;
 
+use super::row::Row;
+use super::spool;
 use crate::formats::Error;
 use crate::formats::scan::first_of;
-use crate::formats::source::Text;
+use crate::formats::text::Text;
 
 /// A row of a million columns fits.
 const MAX_ROW_BYTES: usize = 32 << 20;
-/// Each row of each table in a file gets a cell for all of these.
-const MAX_JOINED_COLUMNS: usize = 2000;
+const BUFFER_BYTES: usize = 64 << 10;
 
-#[derive(Clone, Debug, Default)]
-pub struct Row {
-    pub line: u64,
-    text: String,
-    ends: Vec<usize>,
+/// The rows that are not blank.
+pub enum Rows {
+    Delimited(Box<Delimited>),
+    Spooled(BufReader<Text>),
 }
 
-impl Row {
-    fn of<'a>(line: u64, cells: impl Iterator<Item = &'a str>) -> Self {
-        let mut row = Self { line, ..Self::default() };
-        cells.for_each(|cell| row.push(cell, b'\t'));
-        row
-    }
-
-    fn push(&mut self, cell: &str, delimiter: u8) {
-        if !self.ends.is_empty() {
-            self.text.push(delimiter.into());
+impl Rows {
+    /// With no delimiter, `text` is a [spool](super::spool).
+    pub fn new(text: Text, delimiter: Option<u8>) -> Self {
+        match delimiter {
+            Some(delimiter) => Self::Delimited(Box::new(Delimited::new(text, delimiter))),
+            None => Self::Spooled(BufReader::with_capacity(BUFFER_BYTES, text)),
         }
-        self.text.push_str(cell);
-        self.ends.push(self.text.len());
-    }
-
-    #[inline(always)]
-    fn padded_cell(&self, column: usize) -> &str {
-        let Some(&end) = self.ends.get(column) else { return "" };
-        &self.text[self.start(column)..end]
-    }
-
-    #[inline(always)]
-    fn start(&self, column: usize) -> usize {
-        column.checked_sub(1).map_or(0, |before| self.ends[before] + 1)
-    }
-
-    /// True of most rows' times, and quick to see.
-    #[inline(always)]
-    fn starts_with_digit(&self, column: usize) -> bool {
-        column < self.width() && self.text.as_bytes().get(self.start(column)).is_some_and(u8::is_ascii_digit)
-    }
-
-    fn padded_cells(&self) -> impl Iterator<Item = &str> {
-        (0..self.width()).map(|column| self.padded_cell(column))
-    }
-
-    /// Without padding, or the quotes that padding hid from the CSV reader. Empty past the end of the row.
-    #[inline(always)]
-    pub fn cell(&self, column: usize) -> &str {
-        let cell = self.padded_cell(column);
-        let is_plain = |byte: &u8| matches!(byte, b'#'..=b'~') && *byte != b'=';
-        if cell.as_bytes().first().is_none_or(is_plain) && cell.as_bytes().last().is_none_or(is_plain) {
-            return cell;
-        }
-        unpadded(cell)
     }
 
     #[inline]
-    pub fn width(&self) -> usize {
-        self.ends.len()
-    }
-
-    /// Its cells, with a byte between each and the next.
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
-    pub fn cells(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator {
-        (0..self.width()).map(|column| self.cell(column))
-    }
-
-    pub fn is_comment(&self) -> bool {
-        let first = self.cell(0);
-        match first.strip_prefix('#') {
-            // `#2` is a name, and `#DIV/0!` and `#N/A` are a spreadsheet's errors.
-            Some(rest) => {
-                !(rest.starts_with(|c: char| c.is_ascii_digit())
-                    || rest.ends_with(['!', '?']) && !rest.contains(' ')
-                    || rest == "N/A")
-            }
-            None => first.starts_with("//") || first.starts_with("```"),
+    pub fn next(&mut self, row: &mut Row) -> Result<bool, Error> {
+        match self {
+            Self::Delimited(rows) => rows.next(row),
+            Self::Spooled(rows) => Ok(spool::read(rows, row)?),
         }
     }
 }
 
-fn unpadded(cell: &str) -> &str {
-    let cell = cell.trim();
-    let quoted = cell.strip_prefix('=').unwrap_or(cell).strip_prefix('"');
-    quoted.and_then(|rest| rest.strip_suffix('"')).map_or(cell, str::trim)
-}
-
-/// The rows that are not blank.
-pub struct Rows {
+pub struct Delimited {
     text: BufReader<LineEnds>,
     delimiter: u8,
     /// It counts the lines, and reads those that have quotes or straddle two blocks.
@@ -113,15 +48,15 @@ pub struct Rows {
     ends: Vec<usize>,
 }
 
-impl Rows {
-    pub fn new(text: Text, delimiter: u8) -> Self {
+impl Delimited {
+    fn new(text: Text, delimiter: u8) -> Self {
         let text = LineEnds { text: text.chain(b"\n"), after_return: false, row_bytes: 0 };
         let csv = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
-        Self { text: BufReader::with_capacity(64 << 10, text), delimiter, csv, cells: vec![0], ends: vec![0] }
+        Self { text: BufReader::with_capacity(BUFFER_BYTES, text), delimiter, csv, cells: vec![0], ends: vec![0] }
     }
 
     #[inline]
-    pub fn next(&mut self, row: &mut Row) -> Result<bool, Error> {
+    fn next(&mut self, row: &mut Row) -> Result<bool, Error> {
         loop {
             if self.split_plain_line(row).is_none() && !self.read_any_row(row)? {
                 return Ok(false);
@@ -166,7 +101,7 @@ impl Rows {
         let (mut length, mut width) = (0, 0);
         self.text.get_mut().row_bytes = 0;
         loop {
-            let block = self.text.fill_buf().map_err(|error| fault(&error))?;
+            let block = self.text.fill_buf().map_err(|error| error.downcast().unwrap_or_else(|error| fault(&error)))?;
             let (outcome, used, bytes, cells) =
                 self.csv.read_record(block, &mut self.cells[length..], &mut self.ends[width..]);
             self.text.consume(used);
@@ -181,8 +116,7 @@ impl Rows {
         }
         // The text is UTF-8 and was cut only at ASCII bytes, so each cell is UTF-8 too.
         let (cells, mut start) = (str::from_utf8(&self.cells[..length]).map_err(|error| fault(&error))?, 0);
-        row.text.clear();
-        row.ends.clear();
+        row.clear();
         for &end in &self.ends[..width] {
             row.push(&cells[std::mem::replace(&mut start, end)..end], self.delimiter);
         }
@@ -237,69 +171,5 @@ impl Read for LineEnds {
             (bytes[start + found], start) = (b'\n', start + found + 1);
             self.after_return = true;
         }
-    }
-}
-
-/// The rows below the header. A file may hold several tables, each under its own header: their columns are
-/// matched by name.
-pub struct Body {
-    rows: Rows,
-    /// It grows if a later table has more columns.
-    pub header: Vec<String>,
-    first_line: u64,
-    /// The column that is filled in every row, such as the time.
-    anchor: usize,
-    /// For each column of `header`, its place in the current table. Empty while they agree.
-    places: Vec<Option<usize>>,
-}
-
-impl Body {
-    pub fn new(rows: Rows, header: Vec<String>, first_line: u64, anchor: usize) -> Self {
-        Self { rows, header, first_line, anchor, places: Vec::new() }
-    }
-
-    #[inline]
-    pub fn next(&mut self, row: &mut Row) -> Result<bool, Error> {
-        while self.rows.next(row)? {
-            if row.line < self.first_line {
-                continue;
-            }
-            if self.is_header(row) {
-                self.start_table(row)?;
-                continue;
-            }
-            if !self.places.is_empty() && !row.is_comment() {
-                *row = Row::of(row.line, self.places.iter().map(|place| place.map_or("", |place| row.cell(place))));
-            }
-            return Ok(true);
-        }
-        Ok(false)
-    }
-
-    fn is_header(&self, row: &Row) -> bool {
-        let name = &self.header[self.anchor];
-        !row.starts_with_digit(self.anchor)
-            && !name.is_empty()
-            && !row.cell(self.anchor).starts_with(|c: char| c.is_ascii_digit())
-            && row.cells().any(|cell| cell == name)
-    }
-
-    fn start_table(&mut self, row: &Row) -> Result<(), Error> {
-        self.places.clear();
-        let names: IndexSet<&str> = row.cells().collect();
-        let is_same = row.width() <= self.header.len() && row.cells().zip(&self.header).all(|(new, old)| new == old);
-        // Repeated names cannot be matched, so such a header is taken for the first one again.
-        if is_same || names.len() < row.width() {
-            return Ok(());
-        }
-        let known: IndexSet<&str> = self.header.iter().map(String::as_str).collect();
-        let new: Vec<String> = names.difference(&known).map(|&name| name.to_owned()).collect();
-        self.header.extend(new);
-        if self.header.len() > MAX_JOINED_COLUMNS {
-            let cause = format!("the tables in one file may have {MAX_JOINED_COLUMNS} different columns at most");
-            return Err(Error::Line { line: row.line, cause });
-        }
-        self.places.extend(self.header.iter().map(|name| names.get_index_of(name.as_str())));
-        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::cell::{self, Kind};
-use super::rows::Row;
+use super::row::Row;
 use super::shape::Shape;
 use super::timeline::Timeline;
 use crate::formats::Error;
@@ -91,7 +91,7 @@ impl Survey {
             let pairs = match previous_time.replace(time).map(|previous| time.cmp(&previous)) {
                 Some(Ordering::Less) => Some(&mut back),
                 Some(Ordering::Greater) => Some(&mut forward),
-                Some(Ordering::Equal) if row.text() != previous.text() => Some(&mut ties),
+                Some(Ordering::Equal) if row.text != previous.text => Some(&mut ties),
                 _ => None,
             };
             if let Some(pairs) = pairs {

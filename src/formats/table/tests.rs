@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
-use super::rows::{Row, Rows};
+use super::row::Row;
+use super::rows::Rows;
 use crate::formats::file::tests::{read, read_files, refusal};
-use crate::formats::file::{DateOrder, DecimalMark, Declared, Options};
+use crate::formats::file::{DateOrder, DecimalMark, Declared, Options, TimeUnit};
 
 /// 2026-01-13 at 00:00, 00:30 and 13:00.
 const CLEAN: [&str; 3] = ["1768262400 a=1.5 b=-20", "1768264200 a=2.5 b=30", "1768309200 a=3.5 b=40"];
@@ -31,7 +32,7 @@ fn plain_and_quoted_rows_read_alike_across_blocks() {
             _ => format!("{i},é,{i}{line_end}"),
         };
         let text: String = (0..20_000).map(row).collect();
-        let (mut rows, mut row) = (Rows::new(Box::new(std::io::Cursor::new(text)), b','), Row::default());
+        let (mut rows, mut row) = (Rows::new(Box::new(std::io::Cursor::new(text)), Some(b',')), Row::default());
         for i in 0..20_000u64 {
             assert!(rows.next(&mut row).unwrap());
             let (number, word) = (i.to_string(), if i % 7 == 0 { "é,\"" } else { "é" });
@@ -90,6 +91,9 @@ fn ways_to_give_the_time() {
         ("time,zone", ["2026-01-13 00:00,UTC", "2026-01-13 00:30,UTC", "2026-01-13 13:00,UTC"]),
         ("Date,Time", ["Di 13.1.26 0:00,0:00", "Di 13.1.26 0:00,0:30", "Di 13.1.26 0:00,13:00"]),
         ("Date", ["46035", "46035.0208333333", "46035.5416666667"]),
+        ("time", ["46035", "46035.0208333333", "46035.5416666667"]),
+        ("Date,Time", ["1/13/26,12:00a", "1/13/26,12:30a", "1/13/26,1:00p"]),
+        ("Period", ["2026-01-13 00:00 to 00:30", "2026-01-13 00:30 to 01:00", "2026-01-13 13:00 to 13:30"]),
         ("timestamp", ["202601130000", "202601130030", "202601131300"]),
         ("#,\"Date Time, GMT-05:00\"", ["1,01/12/26 07:00:00 PM", "2,01/12/26 07:30:00 PM", "3,01/13/26 08:00:00 AM"]),
         ("exported,time", ["2026-02-01,1768262400", "2026-02-01,1768264200", "2026-02-01,1768309200"]),
@@ -174,8 +178,8 @@ fn long_tables() {
         "name,value,time~x,1,1~y,50,1~x,2,2~y,60,2",
         "time,label,value~1,x,1~1,y,50~2,x,2~2,y,60",
         "entity_id,state,time,friendly_name~x,1,1,X~x,2,2,X~y,50,1,Y~y,60,2,Y",
-        "VarName;Time;VarValue;Validity~x;1;1;1~y;1;50;1~x;2;2;1~y;2;60;0",
-        "time,Zähler,Wert,status~2,x,2,ok~1,x,1,bad~2,y,60,ok~1,y,50,ok",
+        "VarName;Time;VarValue;Validity~x;1;1;1~y;1;50;1~x;2;2;1~y;2;60;1",
+        "time,Zähler,Wert,status~2,x,2,ok~1,x,1,new~2,y,60,ok~1,y,50,ok",
     ] {
         check(text, &expected);
     }
@@ -217,6 +221,64 @@ fn sensors_with_time_in_their_names_are_sensors() {
     check("time,a,service time,b~2026-01-13,1,2025-01-01,2", &["1768262400 a=1 b=2"]);
     check("time,a,boot time~5,1,1704062506~6,2,1704062507", &["5 a=1", "6 a=2"]);
     check("time,a,time,b~1704062506,1,1704062507,2", &["1704062506 a=1", "1704062507 b=2"]);
+}
+
+#[test]
+fn a_number_that_could_be_seconds_or_days_is_asked_about() {
+    let text = "time,a~46035.41667,1~46035.41736,2";
+    assert!(with(Options::default(), text).unwrap_err().contains("--time-unit"));
+    let unit = |unit| Options { time_unit: Some(unit), ..Options::default() };
+    assert_eq!(with(unit(TimeUnit::Spreadsheet), text).unwrap()[0], "1768298400.288 a=1");
+    assert_eq!(with(unit(TimeUnit::Min), "time,a~2,1").unwrap(), ["120 a=1"]);
+    check("time,a~46035.1,1", &["46035.1 a=1"]);
+    check("X_Value,a,Comment~0.00,1~0.01,2", &["0 a=1", "0.01 a=2"]);
+}
+
+#[test]
+fn row_names_need_no_header() {
+    check("date,a~1,2026-01-13,5~2,2026-01-14,6", &["1768262400 a=5", "1768348800 a=6"]);
+    check("a b~1 5 2.5~2 7 3.5~3 6 1.5", &["0 a=5 b=2.5", "1 a=7 b=3.5", "2 a=6 b=1.5"]);
+}
+
+#[test]
+fn bad_quality_is_missing() {
+    for (header, good, bad) in [
+        ("Quality", "Good", "Comm Fail"),
+        ("quality", "192", "24"),
+        ("q", "true", "false"),
+        ("StatusCode", "0", "2147483648"),
+        ("status", "OK", "BadNotConnected"),
+        ("Validity", "1", "0"),
+        ("Questionable", "False", "True"),
+    ] {
+        check(&format!("tag,time,value,{header}~x,1,5,{good}~x,2,0,{bad}"), &["1 x=5", "2 x=NaN"]);
+        check(&format!("time,a,b,{header}~1,5,6,{good}~2,0,0,{bad}"), &["1 a=5 b=6", "2 a=NaN b=NaN"]);
+        for own in [format!("a,{header},b,{header}"), format!("a,a {header},b,b.{header}")] {
+            check(&format!("time,{own}~1,0,{bad},6,{good}~2,5,{good},0,{bad}"), &["1 a=NaN b=6", "2 a=5 b=NaN"]);
+        }
+    }
+    check("time,a,a_flag~1,5,~2,0,M~3,6,", &["1 a=5", "2 a=NaN", "3 a=6"]);
+    check("time,a,status~1,5,OK~2,9,Overheated", &["1 a=5", "2 a=9"]);
+    check(
+        "time,a,air quality,quality~1,5,192,3~2,6,0,4",
+        &["1 a=5 air quality=192 quality=3", "2 a=6 air quality=0 quality=4"],
+    );
+
+    let unknown = "tag,time,value,quality~x,1,5,A~x,2,0,E";
+    assert!(with(Options::default(), unknown).unwrap_err().contains(r#""A", "E"; give those of good readings"#));
+    assert_eq!(
+        with(Options { good_quality: vec!["a".into()], ..Options::default() }, unknown).unwrap(),
+        ["1 x=5", "2 x=NaN"]
+    );
+}
+
+#[test]
+fn states_are_numbers() {
+    let expected = ["1 pump=1 valve=1 a=5.5", "2 pump=0 valve=0 a=NaN", "3 pump=-1 valve=1 a=6"];
+    check("time,pump,valve,a~1,Running,OPEN,5.5~2,Stopped,CLOSED,Stopped~3,Fault,OPEN,6", &expected);
+    check("time,name,value~1,x,Running~1,y,5.5~2,x,Stopped~2,y,Stopped", &["1 x=1 y=5.5", "2 x=0 y=NaN"]);
+    check("Open,Close~5,6", &["0 Open=5 Close=6"]);
+    check("time,way,a~1,up,5~1,down,6~2,up,7~2,down,8", &["1 up/a=5", "1 down/a=6", "2 up/a=7", "2 down/a=8"]);
 }
 
 #[test]

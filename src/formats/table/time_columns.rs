@@ -23,13 +23,14 @@ const LIKELY_EPOCH: std::ops::Range<f64> = 6.3e8..2.5e9;
 /// The first rows, column by column.
 pub struct TimeColumns<'a> {
     shape: &'a Shape,
+    options: &'a Options,
     words: Vec<Words>,
     /// The kind of most of each column's cells.
     kinds: Vec<Kind>,
 }
 
 impl<'a> TimeColumns<'a> {
-    pub fn new(shape: &'a Shape) -> Self {
+    pub fn new(shape: &'a Shape, options: &'a Options) -> Self {
         const ROWS_JUDGED: usize = 50;
         let kind = |column| {
             let rows = shape.head.iter().step_by(shape.head.len() / ROWS_JUDGED + 1);
@@ -38,14 +39,18 @@ impl<'a> TimeColumns<'a> {
             [Kind::Time, Kind::Number, Kind::Missing].into_iter().find(is_most).unwrap_or(Kind::Text)
         };
         let words = shape.header.iter().map(|name| Words::of(name)).collect();
-        Self { shape, words, kinds: (0..shape.header.len()).map(kind).collect() }
+        Self { shape, options, words, kinds: (0..shape.header.len()).map(kind).collect() }
+    }
+
+    pub fn has_any(&self) -> bool {
+        !self.candidates().is_empty()
     }
 
     /// `None` if the table has no times.
-    pub fn choose(&self, source: &Source, options: &Options) -> Result<Option<Timeline>, Error> {
-        let mut candidates = match &options.time_column {
+    pub fn choose(&self, source: &Source) -> Result<Option<Timeline>, Error> {
+        let mut candidates = match &self.options.time_column {
             Some(names) => vec![self.named(names)?],
-            None => self.paired().map_or_else(|| self.candidates(options), |paired| vec![paired]),
+            None => self.paired().map_or_else(|| self.candidates(), |paired| vec![paired]),
         };
         // A column that is named as the time is believed, over numbers that only look like times.
         if candidates.iter().any(|candidate| self.words[candidate.first_column()].names_time()) {
@@ -57,20 +62,27 @@ impl<'a> TimeColumns<'a> {
         let is_echo = |other: &&Timeline| other.spelling == Spelling::Written || self.is_sorted(other.first_column());
         best.echoes = rest.iter().filter(is_echo).flat_map(Timeline::columns).collect();
 
-        let column = best.first_column();
-        let name = label(&self.shape.header, column);
-        if best.spelling == Spelling::Count(SECOND) && self.may_be_spreadsheet_days(column) {
-            source.note(format!(
-                "{} is read as seconds; if it holds a spreadsheet's dates, name it \"date\"",
-                Quoted(&name)
-            ));
-        } else if matches!(best.spelling, Spelling::Count(_))
-            && !self.words[column].may_name_time()
-            && options.time_column.is_none()
-        {
-            source.note(format!("{} is taken for the time; --time-column chooses another", Quoted(&name)));
+        if matches!(best.spelling, Spelling::Count(_)) && self.options.time_unit.is_none() {
+            self.check_count(best.first_column(), source)?;
         }
         Ok(Some(best.clone()))
+    }
+
+    /// Says what was assumed of a time that is a number, or stops if that would be a guess.
+    fn check_count(&self, column: usize, source: &Source) -> Result<(), Error> {
+        let name = label(&self.shape.header, column);
+        let name = Quoted(&name);
+        if self.may_be_spreadsheet_days(column) {
+            if let Some(row) = self.shape.head.iter().find(|row| has_long_fraction(row.cell(column))) {
+                let flags = "give --time-unit s or --time-unit spreadsheet";
+                let cause = format!("{} could be seconds or a spreadsheet's date; {flags}", Quoted(row.cell(column)));
+                return Err(Error::Line { line: row.line, cause });
+            }
+            source.note(format!("{name} is read as seconds; for a spreadsheet's dates, give --time-unit spreadsheet"));
+        } else if !self.words[column].may_name_time() && self.options.time_column.is_none() {
+            source.note(format!("{name} is taken for the time; --time-column chooses another"));
+        }
+        Ok(())
     }
 
     fn only_looks_like_time(&self, candidate: &Timeline) -> bool {
@@ -134,9 +146,19 @@ impl<'a> TimeColumns<'a> {
             .all(|n| epoch_unit(n).is_some_and(|(_, unit)| LIKELY_EPOCH.contains(&(n * unit as f64 / 1e9))))
     }
 
+    fn days(&self, column: usize) -> impl Iterator<Item = f64> + use<'a> {
+        self.cells(column).filter_map(|cell| Some(cell::number(cell, DecimalMark::Comma)?.value))
+    }
+
     fn may_be_spreadsheet_days(&self, column: usize) -> bool {
-        let days = || self.cells(column).filter_map(|cell| Some(cell::number(cell, DecimalMark::Comma)?.value));
-        days().all(|days| SPREADSHEET_DAYS.contains(&days)) && self.words[column].time_unit().is_none()
+        self.days(column).all(|days| SPREADSHEET_DAYS.contains(&days)) && self.words[column].time_unit().is_none()
+    }
+
+    /// Its header says so, or it has fractions such as `.4166666667`, which as parts of a day are whole seconds.
+    fn is_spreadsheet_days(&self, column: usize) -> bool {
+        let is_whole_second = |days: f64| (days * 86_400.0 - (days * 86_400.0).round()).abs() < 1e-3;
+        let shows_it = || self.cells(column).any(has_long_fraction) && self.days(column).all(is_whole_second);
+        self.may_be_spreadsheet_days(column) && (self.words[column].mentions_date() || shows_it())
     }
 
     /// `20260131` or `202601311200`.
@@ -145,7 +167,8 @@ impl<'a> TimeColumns<'a> {
             let is_recent = cell.starts_with("19") || cell.starts_with("20");
             is_recent && cell.bytes().all(|byte| byte.is_ascii_digit()) && Written::read(cell).is_some()
         };
-        self.cells(column).all(|cell| is_date(cell) && (cell.len() > 8 || !self.words[column].only("time t")))
+        self.options.time_unit.is_none()
+            && self.cells(column).all(|cell| is_date(cell) && (cell.len() > 8 || !self.words[column].only("time t")))
     }
 
     /// What `--time-column` names: one column, or several with commas between them.
@@ -163,10 +186,10 @@ impl<'a> TimeColumns<'a> {
         })
     }
 
-    fn candidates(&self, options: &Options) -> Vec<Timeline> {
+    fn candidates(&self) -> Vec<Timeline> {
         /// A table with more columns of times than this holds times as its data.
         const MOST: usize = 16;
-        let is_free = |&column: &usize| !options.is_declared(&self.shape.header[column]);
+        let is_free = |&column: &usize| !self.options.is_declared(&self.shape.header[column]);
         let candidate = |column: usize| {
             let words = &self.words[column];
             let is_named = words.mentions_time() || words.may_name_time() || words.names_index() || words.any("at");
@@ -178,7 +201,7 @@ impl<'a> TimeColumns<'a> {
                 Kind::Number if words.only(TIME_PARTS[0]) && self.cells(column).all(|cell| cell.len() == 4) => {
                     Some(Timeline::spread(&[column]))
                 }
-                Kind::Number if words.may_name_time() => Some(self.counted(column)),
+                Kind::Number if words.may_name_time() || words.names_axis() => Some(self.counted(column)),
                 Kind::Number if self.is_epoch(column) && self.numbers(column).is_sorted_by(|a, b| a != b) => {
                     Some(self.counted(column))
                 }
@@ -195,7 +218,8 @@ impl<'a> TimeColumns<'a> {
         let by_size =
             sizes.get(sizes.len() / 2).and_then(|&median| epoch_unit(median)).map_or(SECOND, |(_, unit)| unit);
         let spelling = match words.time_unit() {
-            _ if words.mentions_date() && self.may_be_spreadsheet_days(column) => Spelling::SpreadsheetDays,
+            _ if let Some(unit) = self.options.time_unit => unit.into(),
+            _ if self.is_spreadsheet_days(column) => Spelling::SpreadsheetDays,
             Some(unit) if !self.is_epoch(column) => Spelling::Count(unit),
             _ => Spelling::Count(by_size),
         };
@@ -274,4 +298,9 @@ impl<'a> TimeColumns<'a> {
         let cause = format!("{name} is {value}, must be a time such as 2026-01-31 12:00:00, or seconds since 1970");
         Err(Error::Line { line: row.line, cause })
     }
+}
+
+/// More places than a clock that counts seconds is likely to show.
+fn has_long_fraction(cell: &str) -> bool {
+    cell.split_once(['.', ',']).is_some_and(|(_, fraction)| fraction.len() > 4)
 }

@@ -4,15 +4,15 @@ use jiff::tz::{Offset, TimeZone};
 
 use super::cell;
 use super::clock::Clock;
-use super::date::{self, DAY, Day, Written, Zone};
+use super::date::{self, DAY, Day, HOUR, Written, Zone};
 use super::order::OrderEvidence;
-use super::rows::Row;
+use super::row::Row;
 use super::shape::Shape;
 use super::time_columns::TimeColumns;
 use super::words;
 use crate::formats::Error;
 use crate::formats::numbers::{SECOND, decimal_time};
-use crate::formats::options::{DateOrder, DecimalMark, Options};
+use crate::formats::options::{DateOrder, DecimalMark, Options, TimeUnit};
 use crate::formats::source::Source;
 use crate::network::Quoted;
 use crate::observation::Time;
@@ -32,6 +32,21 @@ pub enum Spelling {
     Written,
 }
 
+impl From<TimeUnit> for Spelling {
+    fn from(unit: TimeUnit) -> Self {
+        Self::Count(match unit {
+            TimeUnit::Ns => 1,
+            TimeUnit::Us => 1_000,
+            TimeUnit::Ms => 1_000_000,
+            TimeUnit::S => SECOND,
+            TimeUnit::Min => 60 * SECOND,
+            TimeUnit::H => HOUR,
+            TimeUnit::D => DAY,
+            TimeUnit::Spreadsheet => return Self::SpreadsheetDays,
+        })
+    }
+}
+
 #[derive(Clone)]
 pub struct Timeline {
     /// Each column, with what joins it to the one before.
@@ -48,7 +63,7 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn find(source: &Source, shape: &Shape, options: &Options) -> Result<Self, Error> {
-        let Some(mut timeline) = TimeColumns::new(shape).choose(source, options)? else {
+        let Some(mut timeline) = TimeColumns::new(shape, options).choose(source)? else {
             let times = if source.is_live() { "rows are timed as they arrive" } else { "times are row numbers" };
             source.note(format!("there is no time column, so {times}"));
             return Ok(Self::new(Vec::new(), Spelling::RowNumber(options.first_row_number)));

@@ -94,6 +94,15 @@ impl Words {
         self.any("utc gmt")
     }
 
+    /// As instruments head the column that they plot along.
+    pub fn names_axis(&self) -> bool {
+        matches!(&self.0[..], [x, what] if x == "x" && among(what, "value axis"))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
     pub fn names_index(&self) -> bool {
         self.0.is_empty() || self.only(INDEX)
     }
@@ -120,7 +129,7 @@ impl Words {
     }
 }
 
-fn among(word: &str, list: &str) -> bool {
+pub fn among(word: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 

@@ -9,6 +9,12 @@ const MAX_LABELS: usize = MAX_NAME_BYTES / 4;
 /// The bytes that one turn of the vector loop takes.
 const LANES: usize = 32;
 
+/// A histogram is watched through its count and its sum, and not bucket by bucket.
+#[inline]
+pub fn is_ignored(metric: &[u8]) -> bool {
+    metric.ends_with(b"_bucket")
+}
+
 /// The labels of one series after another.
 #[derive(Default)]
 pub struct Labels<'a> {

@@ -88,6 +88,7 @@ impl Pattern {
         let distinct = names.iter().collect::<HashSet<_>>().len();
         let is_full = self.is_full(row);
         let is_remark = row.is_comment() && row.cell(0) != "#";
+        let is_wide = row.width() >= self.width;
         let is_varied = 3 * distinct > self.width;
         let names_time = Words::of(row.cell(self.anchor)).mentions_time();
         let is_units = 2 * names.iter().filter(|name| words::is_unit(name)).count() >= names.len();
@@ -96,8 +97,17 @@ impl Pattern {
         // Names are longer than units. With two columns, though, any setting above the table looks like a header.
         let length = if self.width > 2 { row.text.len() - row.width() } else { 0 };
         let is_possible = kinds.get(self.anchor) != Some(&Kind::Time) && (is_full || !is_remark);
-        let looks =
-            [is_full, !is_remark, is_varied, !is_setting, names_time, !is_units, !is_numbers, !heads_other_numbers];
+        let looks = [
+            is_full,
+            !is_remark,
+            is_varied,
+            !is_setting,
+            is_wide,
+            names_time,
+            !is_units,
+            !is_numbers,
+            !heads_other_numbers,
+        ];
         is_possible.then_some((looks, distinct, length))
     }
 }

@@ -231,7 +231,7 @@ fn a_number_that_could_be_seconds_or_days_is_asked_about() {
     assert_eq!(with(unit(TimeUnit::Spreadsheet), text).unwrap()[0], "1768298400.288 a=1");
     assert_eq!(with(unit(TimeUnit::Min), "time,a~2,1").unwrap(), ["120 a=1"]);
     check("time,a~46035.1,1", &["46035.1 a=1"]);
-    check("X_Value,a,Comment~0.00,1~0.01,2", &["0 a=1", "0.01 a=2"]);
+    check("Time_Pref,Absolute~~X_Value,a,b,Comment~0.00,1,2~0.01,3,4", &["0 a=1 b=2", "0.01 a=3 b=4"]);
 }
 
 #[test]

@@ -2,6 +2,8 @@
 x-joins: &joins
   ONSET_NATS: nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
   ONSET_NATS_USER: onset
+  # What each NATS server may store: 10 GiB, unless .env says otherwise.
+  ONSET_NATS_MAX_BYTES: &max-bytes ${NATS_MAX_BYTES:-10737418240}
   ONSET_NATS_PASSWORD: ${NATS_PASSWORD:?run ./make-env}
 
 x-instance: &instance
@@ -29,6 +31,7 @@ x-nats: &nats
 # NATS reads a variable as config, so text needs quotes of its own.
 x-nats-settings: &nats-settings
   NATS_PASSWORD: '"${NATS_PASSWORD}"'
+  NATS_MAX_BYTES: *max-bytes
   NATS_ROUTES: >-
     ["nats://onset:${NATS_PASSWORD}@nats-1:6222", "nats://onset:${NATS_PASSWORD}@nats-2:6222",
     "nats://onset:${NATS_PASSWORD}@nats-3:6222"]

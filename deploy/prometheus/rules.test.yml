@@ -30,6 +30,7 @@ tests:
       - { series: 'onset_notifications_total{notifier="n", outcome="failed"}', values: 0+6x30 }
       - { series: 'onset_notifications_total{notifier="n", outcome="delivered"}', values: 3x30 }
       - { series: 'onset_notifier_gaps_total{notifier="n"}', values: 1x30 }
+      - { series: "onset_damaged_records_total", values: 1x30 }
       - { series: 'onset_mqtt_connected{network="a"}', values: 0x30 }
       - { series: "onset_cluster_lease_held", values: 0x30 }
       - { series: 'onset_refused_total{reason="unavailable"}', values: 0+5x30 }
@@ -45,6 +46,7 @@ tests:
           - { labels: '{alertname="OnsetDown"}', value: 1 }
           - { labels: '{alertname="OnsetNetworkDown"}', value: 1 }
           - { labels: '{alertname="OnsetNotificationsFailing"}', value: 1 }
+          - { labels: '{alertname="OnsetStoreDamaged"}', value: 1 }
           - { labels: '{alertname="OnsetNotificationsLost"}', value: 1 }
           - { labels: '{alertname="OnsetMqttDisconnected"}', value: 1 }
           - { labels: '{alertname="OnsetWithoutNats"}', value: 1 }

@@ -30,6 +30,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: A stored event is damaged, and has been passed over. The log of {{ $labels.instance }} names it.
+
       # A gap found at start-up is counted before the first scrape.
       - alert: OnsetNotificationsLost
         expr: >-

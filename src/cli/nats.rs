@@ -31,6 +31,10 @@ pub struct Args {
     #[arg(long, env = "ONSET_NATS_REPLICAS", value_name = "N", requires = "nats")]
     #[arg(value_parser = clap::value_parser!(u8).range(1..=5))]
     nats_replicas: Option<u8>,
+    /// The max_file_store of each NATS server. Readings are refused before NATS is so full that it stops all else
+    #[arg(long, env = "ONSET_NATS_MAX_BYTES", value_name = "BYTES", requires = "nats")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1 << 20..))]
+    nats_max_bytes: Option<u64>,
 }
 
 impl Args {
@@ -44,7 +48,7 @@ impl Args {
             authority: self.nats_ca,
             certificate_and_key: self.nats_cert.zip(self.nats_key),
         };
-        JetStream::new(access, self.nats_replicas.map(usize::from)).map(Some)
+        JetStream::new(access, self.nats_replicas.map(usize::from), self.nats_max_bytes).map(Some)
     }
 }
 

@@ -6,6 +6,9 @@ use anyhow::Result;
 use tokio::runtime::Runtime;
 use tracing_subscriber::EnvFilter;
 
+/// For reading the store, looking up names and rendering metrics.
+const BLOCKING_THREADS: usize = 16;
+
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum LogFormat {
     #[default]
@@ -19,8 +22,9 @@ pub fn runtime() -> Result<Runtime> {
     #[cfg(target_os = "linux")]
     rayon::ThreadPoolBuilder::new().start_handler(|_| _ = rustix::process::nice(10)).build_global()?;
     // Parsing, inference and the store have threads of their own. More of these would only wake each other.
-    let io_threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
-    Ok(tokio::runtime::Builder::new_multi_thread().worker_threads(io_threads).enable_all().build()?)
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    Ok(runtime.worker_threads(cores.div_ceil(2)).max_blocking_threads(BLOCKING_THREADS).enable_all().build()?)
 }
 
 pub fn start_log(format: LogFormat, level: &str) {

@@ -180,6 +180,7 @@ impl Cluster {
                 () = tenure.steward(nudges) => {}
                 () = tenure.answer_all(questions) => {}
                 _ = board.store.follow() => {}
+                _ = board.store.watch_room() => {}
                 () = leaving.cancelled().then(|()| sleep(HAND_OVER_TIME)) => tracing::warn!("the hand-over is cut short"),
             }
         }

@@ -11,6 +11,11 @@ use super::Secret;
 #[derive(Clone)]
 pub struct Address(pub Url);
 
+/// Whether a name, or an address without brackets, can only mean this machine.
+pub fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
 impl Address {
     pub(super) fn parse(key: &str, text: &Secret, schemes: &[&str]) -> Result<Self> {
         let rule = format!("{key} must be a URL that starts with {}://", schemes.join(":// or "));
@@ -25,7 +30,7 @@ impl Address {
     }
 
     pub fn is_loopback(&self) -> bool {
-        self.host() == "localhost" || self.host().parse().is_ok_and(|address: IpAddr| address.is_loopback())
+        is_loopback(self.host())
     }
 
     /// A name that is safe to store and to show, such as `webhook-example_org-5d41402a`. It tells apart URLs that

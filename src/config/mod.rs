@@ -14,7 +14,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-pub use address::Address;
+pub use address::{Address, is_loopback};
 pub use limits::Limits;
 pub use mqtt::Feed;
 pub use notify::{Protocol, Receiver};

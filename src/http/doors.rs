@@ -1,6 +1,5 @@
 //! Who is calling, and what they may do.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::http::header::{AUTHORIZATION, FORWARDED, HOST, ORIGIN, VIA};
@@ -10,7 +9,7 @@ use subtle::ConstantTimeEq;
 
 use super::error::{Error, Result};
 use super::session;
-use crate::config::{Scope, Token};
+use crate::config::{self, Scope, Token};
 
 /// Any of these shows that a proxy has made the request look local.
 static PROXY_HEADERS: [HeaderName; 6] = [
@@ -119,20 +118,18 @@ fn local(headers: &HeaderMap) -> Result<()> {
     if PROXY_HEADERS.iter().any(|name| headers.contains_key(name)) {
         return refuse("requests through a proxy");
     }
-    if headers.get(HOST).is_some_and(|host| !host.to_str().is_ok_and(is_loopback)) {
+    if headers.get(HOST).is_some_and(|host| !host.to_str().is_ok_and(names_loopback)) {
         return refuse("host names other than localhost");
     }
     same_origin(headers)
 }
 
-fn is_loopback(authority: &str) -> bool {
+fn names_loopback(authority: &str) -> bool {
     let host = match authority.strip_prefix('[') {
         Some(bracketed) => bracketed.split(']').next(),
         None => authority.split(':').next(),
     };
-    host.is_some_and(|host| {
-        host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-    })
+    host.is_some_and(config::is_loopback)
 }
 
 fn same_origin(headers: &HeaderMap) -> Result<()> {

@@ -80,8 +80,19 @@ pub fn terse(ack: Ack) -> Response {
     }
 }
 
-pub fn as_protobuf(Ack { accepted, missing, stale, rejected, unlisted, nodes, alarms, error }: Ack) -> Vec<u8> {
+pub fn as_protobuf(ack: Ack) -> Vec<u8> {
+    let Ack { accepted, missing, stale, rejected, unlisted, nodes, alarms, unlisted_alarms, error } = ack;
     let (rejected, alarms) = (rejected.into_iter().map(Into::into).collect(), alarms.iter().map(Into::into).collect());
-    let rest = proto::Ack { accepted, missing, stale, rejected, unlisted, alarms, error, ..Default::default() };
+    let rest = proto::Ack {
+        accepted,
+        missing,
+        stale,
+        rejected,
+        unlisted,
+        alarms,
+        unlisted_alarms,
+        error,
+        ..Default::default()
+    };
     protobuf::encode_ack(&rest, nodes.iter())
 }

@@ -14,14 +14,12 @@ use self::connection::Connection;
 use crate::config::{Config, Feed};
 use crate::formats;
 use crate::observation::Batch;
-use crate::service::{Backoff, Intake, Metrics, Service};
+use crate::service::{Backoff, Intake, Metrics, Service, offload};
 
 /// A device that keeps sending something wrong must not fill the log.
 const COMPLAINT_PERIOD: Duration = Duration::from_secs(60);
 /// A connection that lasted this long worked, so the next attempt comes at once.
 const SETTLED: Duration = Duration::from_secs(5);
-/// Below this, parsing takes less time than handing it to another thread.
-const SMALL_BYTES: usize = 8 << 10;
 
 pub struct Subscriber {
     feed: Feed,
@@ -166,12 +164,8 @@ impl Run<'_> {
 
     async fn parse(&self, messages: &[Publish]) -> Result<Vec<Content>> {
         let limit = self.subscriber.max_payload_bytes;
-        let parse = move |messages: &[Publish]| messages.iter().map(|message| content(message, limit)).collect();
-        if messages.iter().map(Publish::size).sum::<usize>() <= SMALL_BYTES {
-            return Ok(parse(messages));
-        }
-        let messages = messages.to_vec();
-        Ok(tokio::task::spawn_blocking(move || parse(&messages)).await?)
+        let (bytes, messages) = (messages.iter().map(Publish::size).sum(), messages.to_vec());
+        Ok(offload(bytes, move || messages.iter().map(|message| content(message, limit)).collect()).await?)
     }
 
     fn complain(&mut self, topic: &str, cause: &str) {

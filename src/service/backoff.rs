@@ -24,9 +24,14 @@ impl Backoff {
     }
 
     pub async fn wait(&mut self) {
+        tokio::time::sleep(self.next_pause()).await;
+    }
+
+    /// Counts a failure.
+    pub fn next_pause(&mut self) -> Duration {
         let pause = FIRST.saturating_mul(2u32.saturating_pow(self.failures)).min(LONGEST);
         self.failures = self.failures.saturating_add(1);
         // Jitter keeps those who failed together from coming back together.
-        tokio::time::sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
+        pause.mul_f64(rand::random_range(0.5..1.0))
     }
 }

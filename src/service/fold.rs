@@ -111,9 +111,11 @@ impl Fold {
                 if let Entry::Define(definition) = &entry {
                     self.make_room(definition, handle)?;
                 }
-                let Receipt { events, incidents, .. } = self.apply(&entry)?;
-                let alarms = newest_states(&events, |alarm| &alarm.id);
-                let incidents = newest_states(&incidents, |incident| &incident.id);
+                let before = self.commit.events.len();
+                self.apply(&entry)?;
+                let changed = || newest_states(&self.commit.events[before..]);
+                let alarms = changed().filter_map(Subject::alarm).cloned().collect();
+                let incidents = changed().filter_map(Subject::incident).cloned().collect();
                 Ok(Reply::Applied(Applied { created: false, alarms, incidents }))
             }
             Request::Delete => {
@@ -188,25 +190,29 @@ impl Fold {
         let afford = |bytes| handle.memory().add(bytes);
         let (entry, rejected) =
             self.defined()?.resolve_within(batch, Some(arrival), intake.history, Ack::LISTED, afford);
-        let Receipt { accepted, missing, stale, events, .. } = self.apply(&entry)?;
+        let before = self.commit.events.len();
+        let Receipt { accepted, missing, stale, .. } = self.apply(&entry)?;
         self.tally.count_readings([accepted, missing, stale, rejected.count as u64]);
         let mut ack = Ack { accepted, missing, stale, ..Ack::default() };
         ack.reject(rejected);
         if intake.detailed {
             ack.nodes = self.defined()?.touched().collect();
-            ack.alarms = newest_states(&events, |alarm| &alarm.id);
+            let mut alarms = newest_states(&self.commit.events[before..]).filter_map(Subject::alarm);
+            ack.alarms = alarms.by_ref().take(Ack::LISTED).cloned().collect();
+            ack.unlisted_alarms = alarms.count() as u64;
         }
         Ok(ack)
     }
 
+    /// Moves the receipt's events and excerpts into the commit.
     fn apply(&mut self, entry: &Entry) -> Result<Receipt> {
         self.log_restart()?;
-        let receipt = self.defined()?.apply(entry)?;
+        let mut receipt = self.defined()?.apply(entry)?;
         self.log(entry);
-        self.commit.events.extend(receipt.events.iter().cloned().map(Subject::Alarm));
-        self.commit.events.extend(receipt.incidents.iter().cloned().map(Subject::Incident));
-        self.commit.excerpts.extend(receipt.excerpts.iter().map(|(alarm, excerpt)| (alarm.clone(), json(excerpt))));
         self.tally.count_alarms(&receipt.events);
+        self.commit.events.extend(receipt.events.drain(..).map(Subject::Alarm));
+        self.commit.events.extend(receipt.incidents.drain(..).map(Subject::Incident));
+        self.commit.excerpts.extend(receipt.excerpts.drain(..).map(|(alarm, excerpt)| (alarm, json(&excerpt))));
         for note in &receipt.notes {
             tracing::warn!(network = self.name, note);
         }
@@ -246,7 +252,6 @@ fn json(view: &impl Serialize) -> String {
 }
 
 /// The last event of each alarm or incident, in the order of their first.
-fn newest_states<T: Clone>(events: &[T], id: fn(&T) -> &String) -> Vec<T> {
-    let by_id: indexmap::IndexMap<_, _> = events.iter().map(|event| (id(event), event)).collect();
-    by_id.into_values().cloned().collect()
+fn newest_states(events: &[Subject]) -> impl Iterator<Item = &Subject> {
+    events.iter().map(|event| (event.id(), event)).collect::<indexmap::IndexMap<_, _>>().into_values()
 }

@@ -13,6 +13,7 @@ mod offload;
 mod owner;
 mod peers;
 mod request;
+mod snapshot;
 mod subscription;
 mod touched;
 
@@ -40,6 +41,7 @@ pub use subscription::{Start, Subscription};
 use self::group::{Envelope, Replier};
 use self::metrics::NetworkMetrics;
 use self::owner::Owner;
+use self::snapshot::Spool;
 use crate::detector::view::Summary;
 use crate::detector::{self, Detector, Entry};
 use crate::network::{Definition, check_network_name};
@@ -72,6 +74,7 @@ pub struct Service {
     networks: RwLock<BTreeMap<String, Arc<Handle>>>,
     queues: Arc<Budget>,
     memory: Arc<Budget>,
+    spool: Spool,
     /// The store's last answer to a readiness probe.
     probe: tokio::sync::Mutex<Option<(Instant, Result<()>)>>,
     owners: TaskTracker,
@@ -123,6 +126,7 @@ impl Service {
             networks: RwLock::default(),
             queues: Budget::new(settings.queue_bytes),
             memory: Budget::new(settings.memory_bytes),
+            spool: Spool::new(settings.queue_bytes),
             probe: Default::default(),
             owners: TaskTracker::new(),
             stop: CancellationToken::new(),

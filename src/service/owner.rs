@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
-use super::durable::{Durable, Fault};
+use super::durable::Durable;
 use super::group::{Envelope, Group, Replier, apply_group, is_light};
-use super::request::{Error, Query, Reply, Request, Result};
+use super::request::{Error, Fault, Query, Reply, Request, Result};
 use super::{Handle, Service};
 use crate::detector::Entry;
 use crate::observation::Time;
@@ -78,16 +78,18 @@ impl Owner {
             }
             self.gather().await;
             self.serve().await;
+            self.tend_snapshot().await;
             let undefined = self.state.as_ref().is_some_and(|state| state.fold.detector.is_none());
             if undefined && self.service.forget_if(&self.handle, || self.waiting.is_empty() && self.queue.is_empty()) {
                 return;
             }
         }
-        // Dropping the waiting requests answers them. A snapshot spares the next start a replay.
+        // Dropping the waiting requests answers them.
         self.queue.close();
         self.waiting.clear();
         if let Some(state) = self.state.take()
-            && let Err(fault) = state.snapshot().await
+            && self.service.store.room_for(state.fold.bytes()).is_ok()
+            && let Err(fault) = state.close(&self.service.spool).await
         {
             tracing::warn!(network = self.handle.name, %fault, "cannot write a last snapshot");
         }
@@ -157,15 +159,28 @@ impl Owner {
         for (replier, reply) in replies {
             replier.send(refusal.clone().map_or(reply, Err));
         }
-        let is_due = |state: &Durable| state.snapshot_is_due(self.service.settings.replay_time, self.service.count());
-        if let Some(state) = self.state.take_if(|state| self.fault.is_none() && is_due(state)) {
-            let started = Instant::now();
-            self.state = state.snapshot().await.inspect_err(|fault| drop(self.fail(fault))).ok();
-            self.excuse(started.elapsed());
-        }
     }
 
-    /// Refuses what has waited too long, and writes while cooling down. A group that is `running` was queued then.
+    /// Takes a snapshot that is under way a step further, or begins one that is due.
+    async fn tend_snapshot(&mut self) {
+        let Some(state) = self.state.take_if(|_| self.fault.is_none()) else { return };
+        let (service, started) = (&self.service, Instant::now());
+        let outcome = if state.snapshots.can_advance() {
+            state.advance_snapshot().await
+        } else if state.snapshots.is_due(&state.fold, &*state.log, service.settings.replay_time, service.count())
+            && service.store.room_for(state.fold.bytes()).is_ok()
+            && let Some(share) = service.spool.try_share(&state.fold)
+        {
+            state.begin_snapshot(share).await
+        } else {
+            return self.state = Some(state);
+        };
+        self.state = outcome.inspect_err(|fault| drop(self.fail(fault))).ok();
+        self.excuse(started.elapsed());
+    }
+
+    /// Refuses what has waited too long, and writes while cooling down or while the store is full. A group that is
+    /// `running` was queued then.
     fn shed(&mut self, running: Option<Instant>) {
         let now = Instant::now();
         let oldest_write = self.waiting.iter().find(|envelope| envelope.request.writes());
@@ -175,16 +190,25 @@ impl Owner {
             late.reply.send(Err(Error::overloaded()));
         }
         if let Some(error) = self.cooling_down() {
-            for envelope in std::mem::take(&mut self.waiting) {
-                match envelope.request.writes() {
-                    true => envelope.reply.send(Err(error.clone())),
-                    false => self.waiting.push_back(envelope),
-                }
+            self.refuse(&error, Request::writes);
+        } else if let Err(full) = self.service.store.room_for(0) {
+            // Deleting makes room.
+            self.refuse(&full.into(), |request| request.writes() && !matches!(request, Request::Delete));
+            // The sensors are not silent, but unheard.
+            self.state.iter_mut().for_each(|state| state.fold.resume(crate::store::now()));
+        }
+    }
+
+    fn refuse(&mut self, error: &Error, is_refused: fn(&Request) -> bool) {
+        for envelope in std::mem::take(&mut self.waiting) {
+            match is_refused(&envelope.request) {
+                true => envelope.reply.send(Err(error.clone())),
+                false => self.waiting.push_back(envelope),
             }
         }
     }
 
-    async fn commit_group(&mut self, replies: &mut Vec<(Replier, Result<Reply>)>) -> std::result::Result<(), Fault> {
+    async fn commit_group(&mut self, replies: &mut Vec<(Replier, Result<Reply>)>) -> Result<(), Fault> {
         let state = match self.state.take() {
             Some(state) => state,
             None => self.load().await?,
@@ -195,6 +219,7 @@ impl Owner {
 
         let (commit, tally) = state.fold.take_commit();
         if let Some(detector) = state.fold.detector.as_ref().filter(|_| deleted) {
+            state.snapshots.finish(&mut *state.log).await?;
             state.log.erase(commit, detector.alarms_so_far()).await?;
             state = self.load().await?;
         } else if !commit.is_empty() {
@@ -217,7 +242,7 @@ impl Owner {
 
     /// One request can take minutes on a large exact network. Meanwhile the queue is still shed, and at shutdown
     /// the work is given up, with `None`: nothing of it has been committed or acknowledged.
-    async fn run_group(&mut self, state: Box<Durable>) -> std::result::Result<Option<(Box<Durable>, Group)>, Fault> {
+    async fn run_group(&mut self, state: Box<Durable>) -> Result<Option<(Box<Durable>, Group)>, Fault> {
         let (queued, is_wary) = (self.waiting.front().map(|oldest| oldest.queued), self.fault.is_some());
         if is_light(&state.fold, &self.waiting) {
             return state.work_here(|fold| apply_group(fold, &mut self.waiting, &self.handle, is_wary)).map(Some);
@@ -239,7 +264,7 @@ impl Owner {
         Ok(Some((state, group)))
     }
 
-    async fn load(&mut self) -> std::result::Result<Box<Durable>, Fault> {
+    async fn load(&mut self) -> Result<Box<Durable>, Fault> {
         let started = Instant::now();
         let state = Durable::load(&*self.service.store, &self.handle.name, self.service.settings.limits).await;
         self.load_time = started.elapsed();

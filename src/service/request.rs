@@ -1,6 +1,7 @@
 //! What can be asked of a network, and the answers. All of it can travel between instances.
 
 use serde::{Deserialize, Serialize};
+use tokio::task::JoinError;
 
 use super::touched::Touched;
 use crate::detector::view::Page;
@@ -83,8 +84,11 @@ pub struct Ack {
     /// The probability that each touched node has changed.
     #[schema(value_type = std::collections::BTreeMap<String, f64>)]
     pub nodes: Touched,
-    /// Those that these observations raised or changed.
+    /// The first thousand that these observations raised or changed.
     pub alarms: Vec<Alarm>,
+    /// How many more they raised or changed, if any.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unlisted_alarms: u64,
     /// Set if anything was refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -112,7 +116,23 @@ pub enum Error {
     Failed(String),
 }
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a network's state in memory can no longer be trusted.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Fault {
+    #[error(transparent)]
+    Store(#[from] store::Error),
+    /// The log has the panic's own message.
+    #[error("its detector failed")]
+    Panic,
+}
+
+impl From<JoinError> for Fault {
+    fn from(_: JoinError) -> Self {
+        Self::Panic
+    }
+}
 
 impl Request {
     /// Whether it makes its network if there is none.

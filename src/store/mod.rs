@@ -13,6 +13,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
 use prometheus::IntCounter;
 use tokio::sync::broadcast;
 
@@ -50,7 +52,18 @@ pub enum Error {
     Expired,
 }
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Work that can be done while a log goes on taking commits.
+pub type Task<T> = BoxFuture<'static, Result<T>>;
+
+/// A snapshot whose chunks are stored. It counts once it has been [finished](Log::finish_snapshot).
+pub struct Written {
+    pub position: u64,
+    /// Where the store had the commit at that position, and where it put each chunk.
+    commit: u64,
+    chunks: Vec<u64>,
+}
 
 #[async_trait]
 pub trait Store: Send + Sync {
@@ -59,6 +72,11 @@ pub trait Store: Send + Sync {
 
     /// The log of a network, empty if the network is new. Only its owner opens it.
     async fn open(&self, network: &str) -> Result<Box<dyn Log>>;
+
+    /// An error if the store is known to lack room for this many more bytes.
+    fn room_for(&self, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
 
     /// Events as they are committed, in order.
     fn live(&self) -> broadcast::Receiver<Arc<Event>>;
@@ -121,11 +139,11 @@ pub trait Log: Send + Sync {
 
     async fn snapshot(&self, position: u64) -> Result<Vec<u8>>;
 
-    /// Writes part of a snapshot at the present position.
-    async fn write_chunk(&mut self, index: u32, bytes: Vec<u8>) -> Result<()>;
+    /// The task stores the chunks of a snapshot at the present position. They will have about this many `bytes`.
+    async fn begin_snapshot(&self, chunks: BoxStream<'static, Vec<u8>>, bytes: usize) -> Result<Task<Written>>;
 
-    /// Completes that snapshot. Of the older ones only `keep` stays, with the commits after it.
-    async fn finish_snapshot(&mut self, chunks: u32, keep: u64) -> Result<()>;
+    /// Of the older ones only `keep` stays, with the commits after it. The task frees the space of the rest.
+    async fn finish_snapshot(&mut self, written: Written, keep: u64) -> Result<Task<()>>;
 
     /// Publishes the events of `last`, and removes the network but for its alarms and their count.
     async fn erase(&mut self, last: Commit, alarms_so_far: u64) -> Result<()>;

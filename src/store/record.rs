@@ -11,6 +11,8 @@ use crate::detector::{Alarm, Incident};
 
 /// Raise this when an earlier onset could no longer use the store. It then refuses to, and changes nothing.
 pub const FORMAT: u32 = 2;
+/// Encoding this many takes less time than handing them to another thread.
+const FEW_EVENTS: usize = 32;
 
 /// What an envelope holds.
 #[derive(Clone, Copy)]
@@ -33,9 +35,9 @@ pub struct Commit {
 
 /// Follows the entries in a record, so that sealing a large commit copies nothing.
 #[derive(Serialize, Deserialize)]
-struct Outcome<S> {
-    events: Vec<S>,
-    excerpts: Vec<(String, String)>,
+struct Outcome<Events, Excerpts> {
+    events: Events,
+    excerpts: Excerpts,
 }
 
 impl Commit {
@@ -51,15 +53,24 @@ impl Commit {
         self.events.iter().filter_map(Subject::incident).cloned().collect()
     }
 
+    /// Moves the entries into a record, and gives that with the rest. A storm's events are encoded on another thread.
+    pub(super) async fn into_record(mut self) -> Result<(Vec<u8>, Self)> {
+        if self.events.len() + self.excerpts.len() <= FEW_EVENTS {
+            return Ok((self.take_record(), self));
+        }
+        Ok(tokio::task::spawn_blocking(move || (self.take_record(), self)).await.map_err(std::io::Error::from)?)
+    }
+
     /// Entries, the outcome as JSON, the outcome's length and the entries' version, sealed.
-    pub fn into_record(self) -> Vec<u8> {
-        let Self { entries: mut record, version, events, excerpts } = self;
+    fn take_record(&mut self) -> Vec<u8> {
+        let mut record = std::mem::take(&mut self.entries);
         let start = record.len();
-        if !(events.is_empty() && excerpts.is_empty()) {
-            serde_json::to_writer(&mut record, &Outcome { events, excerpts }).expect("events are plain data");
+        if !self.is_empty() {
+            let outcome = Outcome { events: &self.events, excerpts: &self.excerpts };
+            serde_json::to_writer(&mut record, &outcome).expect("events are plain data");
         }
         let length = (record.len() - start) as u32;
-        record.extend([length, version].map(u32::to_le_bytes).as_flattened());
+        record.extend([length, self.version].map(u32::to_le_bytes).as_flattened());
         seal(record)
     }
 
@@ -79,7 +90,7 @@ impl Commit {
         if outcome.is_empty() {
             return Ok(Self { entries, version, ..Self::default() });
         }
-        let Outcome::<S> { events, excerpts } = from_json(outcome)?;
+        let Outcome::<Vec<S>, _> { events, excerpts } = from_json(outcome)?;
         Ok(Self { entries, version, events: events.into_iter().map(S::into).collect(), excerpts })
     }
 }
@@ -139,12 +150,12 @@ mod tests {
 
     #[test]
     fn a_commit_round_trips() {
-        assert_eq!(Commit::from_record(&commit().into_record()).unwrap(), commit());
+        assert_eq!(Commit::from_record(&commit().take_record()).unwrap(), commit());
     }
 
     #[test]
     fn any_flipped_byte_or_cut_is_noticed() {
-        let record = commit().into_record();
+        let record = commit().take_record();
         for i in 0..record.len() {
             let mut flipped = record.clone();
             flipped[i] ^= 0x10;

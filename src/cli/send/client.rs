@@ -1,6 +1,5 @@
 //! One network on a server, with retries.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,17 +12,17 @@ use serde::Deserialize;
 
 use crate::cli::console::Console;
 use crate::cli::text::span;
+use crate::config::is_loopback;
 use crate::detector::Alarm;
 use crate::formats::file::Listener;
 use crate::network::{Definition, Printable};
 use crate::observation::Rejection;
+use crate::service::Backoff;
 
 /// Long enough for a server that is starting, and short enough to show a wrong address.
 const FIRST_PATIENCE: Duration = Duration::from_secs(15);
 /// Long enough for a restart or an upgrade.
 const PATIENCE: Duration = Duration::from_secs(600);
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// An exact network of 24 nodes takes minutes over one request.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(600);
@@ -36,6 +35,8 @@ pub struct Ack {
     pub rejected: Vec<Rejection>,
     #[serde(default)]
     pub unlisted: u64,
+    #[serde(default)]
+    pub unlisted_alarms: u64,
     pub alarms: Vec<Alarm>,
 }
 
@@ -63,7 +64,7 @@ impl Client {
             http = http.tls_certs_only([]);
         }
         let host = base.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+        if is_loopback(host) {
             http = http.no_proxy();
         }
         Ok(Self {
@@ -119,7 +120,7 @@ impl Client {
         if let Some(token) = &self.token {
             request = request.bearer_auth(token);
         }
-        let (started, mut backoff) = (Instant::now(), FIRST_PAUSE);
+        let (started, mut backoff) = (Instant::now(), Backoff::default());
         loop {
             let attempt = request.try_clone().context("ONSET_TOKEN has characters that no token can have")?.send();
             let answer = attempt.and_then(|response| {
@@ -139,14 +140,10 @@ impl Client {
             let patience = self.retry_for.unwrap_or(if self.has_answered { PATIENCE } else { FIRST_PATIENCE });
             let left = patience.saturating_sub(started.elapsed());
             ensure!(!left.is_zero(), "{trouble}; gave up after {}", span(patience));
-            if backoff == FIRST_PAUSE {
+            if !backoff.has_failed() {
                 self.console.note(&format!("{trouble}; trying again for up to {}", span(patience)));
             }
-            // Senders that failed together should not come back together.
-            std::thread::sleep(
-                (asked_pause.unwrap_or_default() + backoff.mul_f64(rand::random_range(0.5..1.0))).min(left),
-            );
-            backoff = (2 * backoff).min(LONGEST_PAUSE);
+            std::thread::sleep((asked_pause.unwrap_or_default() + backoff.next_pause()).min(left));
         }
     }
 

@@ -15,7 +15,7 @@ use super::input::{FileFlags, read_ahead};
 use super::outcomes::Outcomes;
 use super::text::{AlarmText, counted};
 use crate::detector::Alarm;
-use crate::formats::file::{Chunk, Options};
+use crate::formats::file::{Chunk, Listener, Options};
 use crate::formats::protobuf;
 use crate::network::{Span, check_network_name};
 use crate::observation::Origin;
@@ -120,6 +120,10 @@ impl Sender {
         self.outcomes.rejected += ack.unlisted;
         self.outcomes.reject(chunk, &ack.rejected);
         ack.alarms.iter().for_each(|alarm| self.show(alarm));
+        if ack.unlisted_alarms > 0 {
+            let more = counted(ack.unlisted_alarms, "more alarm");
+            self.console.note(&format!("not shown or counted here: {more}, which the server lists at /v1/alarms"));
+        }
         Ok(())
     }
 

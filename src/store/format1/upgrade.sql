@@ -14,3 +14,5 @@ CREATE TABLE incidents (
 );
 CREATE INDEX incidents_by_network ON incidents (network);
 CREATE INDEX incidents_by_state ON incidents (open);
+
+CREATE TABLE unpublished (key INTEGER PRIMARY KEY, done INTEGER NOT NULL);

@@ -1,33 +1,27 @@
-//! The few calls of JetStream's API that onset makes, on one stream.
+//! One stream's messages: writes that are retried and compared, and a bound on what is in flight.
 //!
 //! There are no consumers: a stream's leader answers each read, so nothing has to be rebuilt when a server fails.
 
+use std::error::Error as _;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use async_nats::header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE;
-use async_nats::{HeaderMap, Request, RequestErrorKind};
-use base64::prelude::*;
+use async_nats::jetstream::context::{CreateStreamErrorKind, PublishError, PublishErrorKind};
+use async_nats::jetstream::message::{PublishMessage, StreamMessage};
+use async_nats::jetstream::stream::{Config, RawMessageBuilder, RawMessageErrorKind, State, Stream};
+use async_nats::jetstream::{self, Context, ErrorCode};
 use bytes::Bytes;
-use serde::Deserialize;
-use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::connection::Nats;
 use crate::store::{Error, Result};
 
-const UNAVAILABLE: u32 = 10008;
-const NO_MESSAGE: u32 = 10037;
-const NO_STREAM: u32 = 10059;
-const WRONG_LAST_SEQUENCE: u32 = 10071;
-const WRITE_IN_FLIGHT: u32 = 10164;
-
 /// Bytes in flight to or from one stream. A server drops a client that falls 64 MiB behind.
 const WINDOW_BYTES: usize = 16 << 20;
 /// What a read is assumed to bring back, and the least that a write counts for.
-const READ_BYTES: usize = 512 << 10;
-const WRITE_BYTES: usize = 32 << 10;
+const READ_BYTES: u32 = 512 << 10;
+const WRITE_BYTES: u32 = 32 << 10;
 const RETRY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy)]
@@ -46,68 +40,21 @@ pub struct Spec {
 pub struct Api {
     pub nats: Arc<Nats>,
     spec: Spec,
-    stream: String,
+    name: String,
     window: Semaphore,
 }
 
-pub struct Message {
-    pub sequence: u64,
-    pub bytes: Vec<u8>,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
+/// A stream's sequences.
+#[derive(Clone, Copy)]
 pub struct Span {
-    #[serde(rename = "first_seq")]
-    first: u64,
-    #[serde(rename = "last_seq")]
+    /// The newest that has been purged from the front.
+    pub purged: u64,
     pub last: u64,
-}
-
-/// The fields of any answer.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Answer {
-    error: Option<Refusal>,
-    seq: u64,
-    message: Option<Encoded>,
-    state: Span,
-    config: Config,
-}
-
-#[derive(Deserialize)]
-struct Refusal {
-    #[serde(default)]
-    err_code: u32,
-    description: String,
-}
-
-#[derive(Deserialize)]
-struct Encoded {
-    seq: u64,
-    data: String,
-}
-
-#[derive(Default, Deserialize)]
-struct Config {
-    num_replicas: usize,
-}
-
-impl Span {
-    /// The newest sequence that has been purged from the front.
-    pub fn purged(self) -> u64 {
-        self.first.saturating_sub(1)
-    }
-}
-
-impl Answer {
-    fn code(&self) -> Option<u32> {
-        self.error.as_ref().map(|refusal| refusal.err_code)
-    }
 }
 
 impl Api {
     pub fn new(nats: Arc<Nats>, spec: Spec) -> Self {
-        Self { nats, spec, stream: format!("ONSET_{}", spec.name.to_uppercase()), window: Semaphore::new(WINDOW_BYTES) }
+        Self { nats, spec, name: format!("ONSET_{}", spec.name.to_uppercase()), window: Semaphore::new(WINDOW_BYTES) }
     }
 
     pub fn subject(&self, rest: &str) -> String {
@@ -116,54 +63,58 @@ impl Api {
 
     /// Makes the stream unless it is there. One that is keeps whatever its operator has set.
     pub async fn create(&self, replicas: usize) -> anyhow::Result<()> {
-        let mut answer = self.call("INFO", json!({})).await?;
-        if answer.code() == Some(NO_STREAM) {
-            let config = json!({
-                "name": self.stream,
-                "subjects": [self.subject(">")],
-                "storage": "file",
-                "num_replicas": replicas,
-                "max_msgs_per_subject": if self.spec.newest_only { 1 } else { -1 },
-                "max_age": self.spec.max_age.as_nanos() as u64,
-            });
-            answer = self.call("CREATE", config).await?;
-            if let Some(Refusal { description, .. }) = &answer.error {
-                Err(self.unavailable(format!("it cannot be made with --nats-replicas {replicas}: {description}")))?;
+        let config = Config {
+            name: self.name.clone(),
+            subjects: vec![self.subject(">")],
+            num_replicas: replicas,
+            max_messages_per_subject: if self.spec.newest_only { 1 } else { -1 },
+            max_age: self.spec.max_age,
+            ..Config::default()
+        };
+        let stream = self.context()?.get_or_create_stream(config).await.map_err(|error| match error.kind() {
+            CreateStreamErrorKind::JetStream(cause) => {
+                self.unavailable(format!("it cannot be made with --nats-replicas {replicas}: {cause}"))
             }
-        }
-        let found = self.accepted(answer)?.config.num_replicas;
+            _ => self.unavailable(error),
+        })?;
+        let found = stream.cached_info().config.num_replicas;
         ensure!(
             found >= replicas,
             "the stream {} has {found} of the {replicas} replicas wanted: raise it with `nats stream edit`, \
              or give --nats-replicas {found}",
-            self.stream
+            self.name
         );
         Ok(())
     }
 
     /// The message's sequence, or `None` if the last on its subject is not `expected`, where 0 means none.
     pub async fn publish(&self, subject: &str, expected: Option<u64>, bytes: Bytes) -> Result<Option<u64>> {
-        let request = || {
-            let mut request = Request::new().payload(bytes.clone());
-            if let Some(sequence) = expected {
-                let mut headers = HeaderMap::new();
-                headers.insert(NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, sequence.to_string());
-                request = request.headers(headers);
-            }
-            request
-        };
+        let message = PublishMessage::build().payload(bytes.clone());
+        let message = expected.into_iter().fold(message, PublishMessage::expected_last_subject_sequence);
         let (deadline, mut first) = (Instant::now() + self.spec.patience, true);
         loop {
-            let error = match self.ask(subject.into(), request(), bytes.len().max(WRITE_BYTES)).await {
-                Ok(answer) => match answer.code() {
-                    Some(WRONG_LAST_SEQUENCE) if first => return Ok(None),
+            let error = match self.send(subject, message.clone(), bytes.len()).await {
+                Ok(Ok(sequence)) => return Ok(Some(sequence)),
+                Ok(Err(error)) => match refusal(&error) {
+                    Some(ErrorCode::STREAM_WRONG_LAST_SEQUENCE) if first => return Ok(None),
                     // It may be an earlier attempt that got there, and only its answer was lost.
-                    Some(WRONG_LAST_SEQUENCE) => match self.next(subject, expected.unwrap_or(0)).await {
-                        Ok(next) => return Ok(next.filter(|next| next.bytes == bytes).map(|next| next.sequence)),
-                        Err(error) => error,
-                    },
-                    Some(UNAVAILABLE | WRITE_IN_FLIGHT) => self.unavailable("it is busy"),
-                    _ => return Ok(Some(self.accepted(answer)?.seq)),
+                    Some(ErrorCode::STREAM_WRONG_LAST_SEQUENCE) => {
+                        match self.next(subject, expected.unwrap_or(0)).await {
+                            Ok(next) => return Ok(next.filter(|next| next.payload == bytes).map(|next| next.sequence)),
+                            Err(error) => error,
+                        }
+                    }
+                    Some(ErrorCode::CLUSTER_NOT_AVAILABLE | ErrorCode::STREAM_WRONG_LAST_SEQUENCE_CONSTANT) => {
+                        self.unavailable("it is busy")
+                    }
+                    Some(ErrorCode::INSUFFICIENT_RESOURCES | ErrorCode::ACCOUNT_RESOURCES_EXCEEDED) => {
+                        return Err(self.unavailable("NATS is full: raise its max_file_store, or the account's limit"));
+                    }
+                    Some(_) => return Err(self.unavailable(error)),
+                    None if error.kind() == PublishErrorKind::StreamNotFound => {
+                        self.unavailable("it has no leader, or it is gone, or JetStream is off")
+                    }
+                    None => self.unavailable(error),
                 },
                 Err(error) => error,
             };
@@ -175,63 +126,70 @@ impl Api {
         }
     }
 
-    pub async fn at(&self, sequence: u64) -> Result<Option<Message>> {
-        self.message(json!({"seq": sequence})).await
+    pub async fn at(&self, sequence: u64) -> Result<Option<StreamMessage>> {
+        self.message(|read| read.sequence(sequence)).await
     }
 
-    pub async fn next(&self, filter: &str, after: u64) -> Result<Option<Message>> {
-        self.message(json!({"seq": after + 1, "next_by_subj": filter})).await
+    pub async fn next(&self, filter: &str, after: u64) -> Result<Option<StreamMessage>> {
+        self.message(|read| read.sequence(after + 1).next_by_subject(filter)).await
     }
 
-    pub async fn last(&self, subject: &str) -> Result<Option<Message>> {
-        self.message(json!({"last_by_subj": subject})).await
+    pub async fn last(&self, subject: &str) -> Result<Option<StreamMessage>> {
+        self.message(|read| read.last_by_subject(subject)).await
     }
 
     pub async fn span(&self) -> Result<Span> {
-        Ok(self.accepted(self.call("INFO", json!({})).await?)?.state)
+        let info = self.stream().await?.get_info().await.map_err(|error| self.unavailable(error))?;
+        let State { first_sequence, last_sequence, .. } = info.state;
+        Ok(Span { purged: first_sequence.saturating_sub(1), last: last_sequence })
     }
 
     /// Always bounded by a sequence, so that a purge which arrives late cannot take newer messages.
     pub async fn purge(&self, filter: Option<String>, through: u64) -> Result<()> {
         // To the server, "before 1" means everything.
         if through > 0 {
-            self.accepted(self.call("PURGE", json!({"seq": through + 1, "filter": filter})).await?)?;
+            let purge = self.stream().await?.purge().sequence(through + 1);
+            filter
+                .into_iter()
+                .fold(purge, |purge, filter| purge.filter(filter))
+                .await
+                .map_err(|e| self.unavailable(e))?;
         }
         Ok(())
     }
 
-    async fn message(&self, which: Value) -> Result<Option<Message>> {
-        let answer = self.call("MSG.GET", which).await?;
-        if answer.code() == Some(NO_MESSAGE) {
-            return Ok(None);
+    /// The outer error is that there is no connection.
+    async fn send(&self, subject: &str, message: PublishMessage, bytes: usize) -> Result<Result<u64, PublishError>> {
+        let _room = self.window.acquire_many(WRITE_BYTES.max(bytes as u32)).await;
+        let context = self.context()?;
+        Ok(async { Ok(context.send_publish(subject.to_owned(), message).await?.await?.sequence) }.await)
+    }
+
+    async fn message(
+        &self,
+        which: impl FnOnce(RawMessageBuilder) -> RawMessageBuilder,
+    ) -> Result<Option<StreamMessage>> {
+        let _room = self.window.acquire_many(READ_BYTES).await;
+        match which(self.stream().await?.raw_message_builder()).send().await {
+            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
+            read => read.map(Some).map_err(|error| self.unavailable(error)),
         }
-        let Encoded { seq, data } = self.accepted(answer)?.message.ok_or_else(|| self.unavailable("no message"))?;
-        Ok(Some(Message { sequence: seq, bytes: BASE64_STANDARD.decode(data).map_err(|e| self.unavailable(e))? }))
     }
 
-    async fn call(&self, operation: &str, body: Value) -> Result<Answer> {
-        let subject = format!("$JS.API.STREAM.{operation}.{}", self.stream);
-        self.ask(subject, Request::new().payload(body.to_string().into()), READ_BYTES).await
+    async fn stream(&self) -> Result<Stream<()>> {
+        self.context()?.get_stream_no_info(&self.name).await.map_err(|error| self.unavailable(error))
     }
 
-    async fn ask(&self, subject: String, request: Request, bytes: usize) -> Result<Answer> {
-        let _room = self.window.acquire_many(bytes as u32).await;
-        let answer = self.nats.client()?.send_request(subject, request.timeout(Some(self.spec.timeout))).await;
-        let answer = answer.map_err(|error| match error.kind() {
-            RequestErrorKind::NoResponders => self.unavailable("it has no leader, or it is gone, or JetStream is off"),
-            kind => self.unavailable(kind),
-        })?;
-        serde_json::from_slice(&answer.payload).map_err(|error| self.unavailable(error))
-    }
-
-    fn accepted(&self, answer: Answer) -> Result<Answer> {
-        match answer.error {
-            Some(refusal) => Err(self.unavailable(refusal.description)),
-            None => Ok(answer),
-        }
+    fn context(&self) -> Result<Context> {
+        self.nats.jetstream(self.spec.timeout)
     }
 
     fn unavailable(&self, cause: impl std::fmt::Display) -> Error {
-        Error::Unavailable(format!("NATS stream {}: {cause}", self.stream))
+        Error::Unavailable(format!("NATS stream {}: {cause}", self.name))
     }
+}
+
+/// `None` if the server did not answer.
+fn refusal(error: &PublishError) -> Option<ErrorCode> {
+    error.source()?.downcast_ref().map(jetstream::Error::error_code)
 }

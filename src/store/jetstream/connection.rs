@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use async_nats::connection::State;
+use async_nats::jetstream::{self, Context as JetStream};
 use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, Subscriber};
 use futures_util::{FutureExt, StreamExt};
 use percent_encoding::percent_decode_str;
@@ -43,7 +44,7 @@ pub struct Nats {
     access: Access,
     /// Without logins, because the client logs its addresses.
     servers: Vec<ServerAddr>,
-    client: OnceLock<Client>,
+    client: OnceLock<(Client, JetStream)>,
 }
 
 /// Hints that a stream has news. They can be lost, so whoever waits for one also looks from time to time.
@@ -64,12 +65,12 @@ impl Nats {
 
     /// One attempt. Only after [`Error::Unavailable`] is another worth making.
     pub(super) async fn connect(&self) -> anyhow::Result<&Client> {
-        if let Some(client) = self.client.get() {
+        if let Some((client, _)) = self.client.get() {
             return Ok(client);
         }
         let place = self.servers.iter().map(ServerAddr::as_url_str).collect::<Vec<_>>().join(", ");
         match self.options().await?.connect(&self.servers).await {
-            Ok(client) => Ok(self.client.get_or_init(|| client)),
+            Ok(client) => Ok(&self.client.get_or_init(|| (client.clone(), jetstream::new(client))).0),
             Err(error) => match error.kind() {
                 ConnectErrorKind::Dns | ConnectErrorKind::Io | ConnectErrorKind::TimedOut if !is_tls(&error) => {
                     Err(Error::Unavailable(format!("cannot reach {place}: {error}")).into())
@@ -111,15 +112,25 @@ impl Nats {
         Ok(options)
     }
 
-    /// Fails while the connection is down: the client would keep a message and send it long after.
     pub fn client(&self) -> Result<&Client> {
-        let connected = self.client.get().filter(|client| client.connection_state() == State::Connected);
+        Ok(&self.connected()?.0)
+    }
+
+    pub(super) fn jetstream(&self, timeout: Duration) -> Result<JetStream> {
+        let mut jetstream = self.connected()?.1.clone();
+        jetstream.set_timeout(timeout);
+        Ok(jetstream)
+    }
+
+    /// Fails while the connection is down: the client would keep a message and send it long after.
+    fn connected(&self) -> Result<&(Client, JetStream)> {
+        let connected = self.client.get().filter(|(client, _)| client.connection_state() == State::Connected);
         connected.ok_or_else(|| Error::Unavailable("there is no connection to NATS".into()))
     }
 
     /// How much of a record or request goes in one message.
     pub fn piece_bytes(&self) -> usize {
-        let most = self.client.get().map_or(MESSAGE_BYTES, Client::max_payload);
+        let most = self.client.get().map_or(MESSAGE_BYTES, |(client, _)| client.max_payload());
         most.clamp(2 * FRAMING_BYTES, MESSAGE_BYTES) - FRAMING_BYTES
     }
 

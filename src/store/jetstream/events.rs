@@ -133,7 +133,7 @@ impl Streams {
 
     pub async fn events_after(&self, cursor: Option<u64>) -> Result<Vec<Event>> {
         let (head, origin) = (self.head().await?, self.origin()?);
-        let oldest = async || Ok::<_, Error>(origin.cursor(self.events.span().await?.purged()));
+        let oldest = async || Ok::<_, Error>(origin.cursor(self.events.span().await?.purged));
         let cursor = match cursor {
             Some(cursor) => cursor,
             None => oldest().await?,

@@ -1,6 +1,7 @@
 //! Copying a single server's store into JetStream.
 
 use anyhow::{Context, ensure};
+use futures_util::{StreamExt, stream};
 
 use super::events::{PAGE, Record, of_no_network};
 use super::index::Kept;
@@ -59,11 +60,9 @@ impl JetStream {
                 read => read?,
             };
             log.begin_at(position);
-            let chunks = snapshot.chunks(CHUNK_BYTES);
-            for (index, chunk) in (0..).zip(chunks.clone()) {
-                log.write_chunk(index, chunk.into()).await?;
-            }
-            log.finish_snapshot(chunks.len() as u32, 0).await?;
+            let chunks: Vec<_> = snapshot.chunks(CHUNK_BYTES).map(Vec::from).collect();
+            let written = log.begin_snapshot(stream::iter(chunks).boxed(), snapshot.len()).await?.await?;
+            log.finish_snapshot(written, 0).await?.await?;
             break;
         }
         while log.position() < from.position() {

@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::Streams;
 use super::stream::{Key, LANES, Payload, Stored};
-use crate::store::{Commit, Error, Log, Result};
+use crate::store::{Commit, Error, Log, Result, Task, Written};
 
 /// What reading the log back costs, for each commit and each byte.
 const COMMIT_COST: Duration = Duration::from_micros(250);
@@ -40,14 +41,14 @@ struct Head {
     start: u64,
     /// Newest first.
     snapshots: Vec<Snapshot>,
-    /// Of the commits after the newest snapshot.
+    /// Of the commits since the newest snapshot was finished.
     bytes: u64,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Snapshot {
     position: u64,
-    /// The list of its chunks is the log's next record after this sequence.
+    /// The commits after it, and among them the list of its chunks, follow this sequence of the log.
     after: u64,
     /// In the stream of snapshots, it lies within `floor + 1..=last_chunk`.
     floor: u64,
@@ -75,6 +76,12 @@ pub struct Grant {
     pub revoked: CancellationToken,
 }
 
+impl Grant {
+    async fn while_valid<T>(&self, write: impl Future<Output = Result<T>>) -> Result<T> {
+        self.revoked.run_until_cancelled(write).await.ok_or_else(taken_over)?
+    }
+}
+
 pub struct JetStreamLog {
     streams: Arc<Streams>,
     network: String,
@@ -83,8 +90,6 @@ pub struct JetStreamLog {
     head: Head,
     /// Of the last record.
     sequence: u64,
-    /// Of the snapshot being written.
-    chunks: Vec<u64>,
 }
 
 impl JetStreamLog {
@@ -99,7 +104,7 @@ impl JetStreamLog {
         }
         head.epoch = grant.epoch;
         head.alarms_before = head.alarms_before.max(streams.origin()?.alarms_before);
-        let mut log = Self { streams, network: network.into(), key, grant, head, sequence, chunks: Vec::new() };
+        let mut log = Self { streams, network: network.into(), key, grant, head, sequence };
         match body {
             Body::Commit { sealed, announces: true } => log.announce(Commit::from_record(&sealed)?).await?,
             _ => log.write(Body::Nothing).await?,
@@ -115,46 +120,46 @@ impl JetStreamLog {
     /// Appends a commit whose events are known already.
     pub(super) async fn append_quietly(&mut self, commit: Commit) -> Result<()> {
         self.head.position += 1;
-        self.write_commit(commit, false).await
+        self.write_commit(commit.into_record().await?.0, false).await
     }
 
     async fn commit(&mut self, commit: Commit) -> Result<()> {
-        let news = Commit { events: commit.events.clone(), excerpts: commit.excerpts.clone(), ..Commit::default() };
-        self.write_commit(commit, !news.is_empty()).await?;
+        let (record, news) = commit.into_record().await?;
+        self.write_commit(record, !news.is_empty()).await?;
         if news.is_empty() { Ok(()) } else { self.announce(news).await }
     }
 
-    async fn write_commit(&mut self, commit: Commit, announces: bool) -> Result<()> {
-        let sealed = Bytes::from(commit.into_record());
-        self.head.bytes += sealed.len() as u64;
-        self.write(Body::Commit { sealed, announces }).await
+    async fn write_commit(&mut self, record: Vec<u8>, announces: bool) -> Result<()> {
+        self.head.bytes += record.len() as u64;
+        self.streams.room.take(record.len());
+        self.write(Body::Commit { sealed: record.into(), announces }).await
     }
 
     /// Copies what the last record announces, and notes that, for the copies will expire.
     async fn announce(&mut self, commit: Commit) -> Result<()> {
-        self.while_granted(self.streams.announce(&self.network, self.sequence, commit)).await?;
+        self.grant.while_valid(self.streams.announce(&self.network, self.sequence, commit)).await?;
         self.write(Body::Nothing).await
     }
 
     async fn write(&mut self, body: Body) -> Result<()> {
         let record = Record { head: self.head.clone(), body };
-        let written = self.while_granted(self.streams.log.put_after(&self.key, self.sequence, &record)).await?;
+        let written = self.grant.while_valid(self.streams.log.put_after(&self.key, self.sequence, &record)).await?;
         self.sequence = written.ok_or_else(taken_over)?;
         Ok(())
     }
 
-    async fn while_granted<T>(&self, write: impl Future<Output = Result<T>>) -> Result<T> {
-        self.grant.revoked.run_until_cancelled(write).await.ok_or_else(taken_over)?
-    }
-
     /// Whatever this leaves behind, the next takes.
-    async fn trim(&self, log: u64, chunks: u64) {
-        let key = Some(&self.key);
-        let purges =
-            async { tokio::try_join!(self.streams.log.purge(key, log), self.streams.chunks.purge(key, chunks)) };
-        if let Err(error) = self.while_granted(purges).await {
-            tracing::warn!(network = self.network, %error, "cannot trim the log");
-        }
+    fn trim(&self, log: u64, chunks: u64) -> Task<()> {
+        let (streams, key, grant) = (self.streams.clone(), self.key.clone(), self.grant.clone());
+        let network = self.network.clone();
+        Box::pin(async move {
+            let key = Some(&key);
+            let purges = async { tokio::try_join!(streams.log.purge(key, log), streams.chunks.purge(key, chunks)) };
+            if let Err(error) = grant.while_valid(purges).await {
+                tracing::warn!(network, %error, "cannot trim the log");
+            }
+            Ok(())
+        })
     }
 
     fn snapshot_at(&self, position: u64) -> Option<Snapshot> {
@@ -213,9 +218,15 @@ impl Log for JetStreamLog {
 
     async fn snapshot(&self, position: u64) -> Result<Vec<u8>> {
         let missing = || Error::Damaged(format!("the snapshot at {position} is missing"));
-        let after = self.snapshot_at(position).ok_or_else(missing)?.after;
-        let list = self.streams.log.next(Some(&self.key), after).await?.ok_or_else(missing)?.record;
-        let (Body::Chunks(chunks), true) = (list.body, list.head.position == position) else { return Err(missing()) };
+        let mut after = self.snapshot_at(position).ok_or_else(missing)?.after;
+        let chunks = loop {
+            let Stored { sequence, record, .. } =
+                self.streams.log.next(Some(&self.key), after).await?.ok_or_else(missing)?;
+            match (record.body, record.head.snapshots.first()) {
+                (Body::Chunks(chunks), Some(newest)) if newest.position == position => break chunks,
+                _ => after = sequence,
+            }
+        };
         let mut chunks = stream::iter(chunks).map(|chunk| self.streams.chunks.at(chunk)).buffered(LANES);
         let mut bytes = Vec::new();
         while let Some(chunk) = chunks.try_next().await? {
@@ -224,32 +235,34 @@ impl Log for JetStreamLog {
         Ok(bytes)
     }
 
-    async fn write_chunk(&mut self, index: u32, bytes: Vec<u8>) -> Result<()> {
-        self.chunks.truncate(index as usize);
-        let sequence = self.while_granted(self.streams.chunks.put(&self.key, &bytes.into())).await?;
-        self.chunks.push(sequence);
-        Ok(())
+    async fn begin_snapshot(&self, mut chunks: BoxStream<'static, Vec<u8>>, bytes: usize) -> Result<Task<Written>> {
+        let (streams, key, grant) = (self.streams.clone(), self.key.clone(), self.grant.clone());
+        let mut written = Written { position: self.head.position, commit: self.sequence, chunks: Vec::new() };
+        Ok(Box::pin(async move {
+            let mut room = streams.room.reserve(bytes);
+            while let Some(chunk) = chunks.next().await {
+                room.take(chunk.len());
+                written.chunks.push(grant.while_valid(streams.chunks.put(&key, &chunk.into())).await?);
+            }
+            Ok(written)
+        }))
     }
 
-    async fn finish_snapshot(&mut self, _chunks: u32, keep: u64) -> Result<()> {
-        let (chunks, floor) = (std::mem::take(&mut self.chunks), self.newest_snapshot().last_chunk);
-        let last_chunk = chunks.last().copied().unwrap_or(floor);
-        let new = Snapshot { position: self.head.position, after: self.sequence, floor, last_chunk };
+    async fn finish_snapshot(&mut self, Written { position, commit, chunks }: Written, keep: u64) -> Result<Task<()>> {
+        let floor = self.newest_snapshot().last_chunk;
+        let new = Snapshot { position, after: commit, floor, last_chunk: chunks.last().copied().unwrap_or(floor) };
         let kept = self.snapshot_at(keep);
         (self.head.snapshots, self.head.bytes) = ([new].into_iter().chain(kept).collect(), 0);
         self.write(Body::Chunks(chunks)).await?;
-        if let Some(kept) = kept {
-            self.trim(kept.after, kept.floor).await;
-        }
-        Ok(())
+        let Snapshot { after, floor, .. } = kept.unwrap_or_default();
+        Ok(self.trim(after, floor))
     }
 
     async fn erase(&mut self, last: Commit, alarms_so_far: u64) -> Result<()> {
         let (start, chunks) = (self.sequence, self.newest_snapshot().last_chunk);
         self.head = Head { epoch: self.head.epoch, alarms_before: alarms_so_far, start, ..Head::default() };
         self.commit(Commit { entries: Vec::new(), ..last }).await?;
-        self.trim(start, chunks).await;
-        Ok(())
+        self.trim(start, chunks).await
     }
 }
 

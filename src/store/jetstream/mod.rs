@@ -6,6 +6,7 @@ mod events;
 mod import;
 mod index;
 mod log;
+mod room;
 mod stream;
 
 use std::collections::HashMap;
@@ -25,6 +26,7 @@ pub use stream::{Key, Payload, Stored, Stream};
 use self::api::Spec;
 use self::index::Index;
 use self::log::JetStreamLog;
+use self::room::Room;
 use super::{Error, Event, FORMAT, LIVE_EVENTS, Log, Page, Result, Selection, Store, Subject, Topic, now};
 use crate::observation::Time;
 
@@ -65,6 +67,7 @@ struct Streams {
     chunks: Stream<Bytes>,
     events: Stream<events::Record>,
     state: Stream<State>,
+    room: Room,
     origin: OnceLock<Origin>,
     index: Mutex<Index>,
     live: broadcast::Sender<Arc<Event>>,
@@ -122,7 +125,7 @@ impl Streams {
 
 impl JetStream {
     /// It is unavailable until it has been connected and [prepared](Self::prepare).
-    pub fn new(access: Access, replicas: Option<usize>) -> anyhow::Result<Arc<Self>> {
+    pub fn new(access: Access, replicas: Option<usize>, max_bytes: Option<u64>) -> anyhow::Result<Arc<Self>> {
         let nats = Arc::new(Nats::new(access)?);
         let streams = Streams {
             log: Stream::new(&nats, Spec { name: "log", ..HISTORY }),
@@ -130,6 +133,7 @@ impl JetStream {
             events: Stream::new(&nats, Spec { name: "events", ..HISTORY }),
             state: Stream::new(&nats, Spec { name: "state", ..TABLE }),
             nats,
+            room: Room::new(max_bytes),
             origin: OnceLock::new(),
             index: Mutex::default(),
             live: broadcast::Sender::new(LIVE_EVENTS),
@@ -149,17 +153,33 @@ impl JetStream {
     /// Makes any stream that is missing, and says how many replicas each must have.
     /// Only after [`Error::Unavailable`] is another attempt worth making.
     pub async fn connect(&self) -> anyhow::Result<usize> {
-        let Streams { nats, log, chunks, events, state, .. } = &*self.streams;
-        // The server knows that it belongs to a cluster even while it is the only one up.
-        let clustered = nats.connect().await?.server_info().cluster.is_some();
-        let replicas = self.replicas.unwrap_or(if clustered { CLUSTERED_REPLICAS } else { 1 });
+        let Streams { nats, log, chunks, events, state, room, .. } = &*self.streams;
+        nats.connect().await?;
+        let replicas = self.replicas()?;
         tokio::try_join!(
             log.create(replicas),
             chunks.create(replicas),
             events.create(replicas),
             state.create(replicas)
         )?;
+        room.measure(nats, replicas).await;
         Ok(replicas)
+    }
+
+    fn replicas(&self) -> Result<usize> {
+        // The server knows that it belongs to a cluster even while it is the only one up.
+        let clustered = self.nats().client()?.server_info().cluster.is_some();
+        Ok(self.replicas.unwrap_or(if clustered { CLUSTERED_REPLICAS } else { 1 }))
+    }
+
+    /// Keeps track of how full NATS is, for as long as it is polled.
+    pub async fn watch_room(&self) -> ! {
+        loop {
+            if let Some(replicas) = self.replicas().ok().filter(|_| self.streams.room.is_limited()) {
+                self.streams.room.measure(self.nats(), replicas).await;
+            }
+            tokio::time::sleep(POLL).await;
+        }
     }
 
     /// If the store has an earlier format, waits for `all_clear` and then gives it this one, which keeps earlier
@@ -185,7 +205,7 @@ impl JetStream {
                 None => drop(streams.state.put_after(&Origin::key(), 0, &State::Origin(Origin::now())).await?),
             }
         };
-        let purged = streams.events.span().await?.purged();
+        let purged = streams.events.span().await?.purged;
         ensure!(*streams.origin.get_or_init(|| origin) == origin, "the store in NATS has been replaced by another");
         streams.catch_up().await?;
         let mut index = streams.index();
@@ -231,6 +251,10 @@ impl Store for JetStream {
     async fn open(&self, network: &str) -> Result<Box<dyn Log>> {
         let grant = self.grants().get(network).cloned().ok_or_else(log::taken_over)?;
         Ok(Box::new(JetStreamLog::open(self.streams.clone(), network, grant).await?))
+    }
+
+    fn room_for(&self, bytes: usize) -> Result<()> {
+        self.streams.room.check(bytes)
     }
 
     fn live(&self) -> broadcast::Receiver<Arc<Event>> {

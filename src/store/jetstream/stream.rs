@@ -6,13 +6,14 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use async_nats::jetstream::message::StreamMessage;
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::api::{Api, Message, Span, Spec};
+use super::api::{Api, Span, Spec};
 use super::connection::Nats;
 use crate::store::{Error, Result, Unsealed, pass_over, seal, unseal};
 
@@ -26,6 +27,7 @@ const FEW: usize = 8;
 const STRIDE: u64 = 256;
 
 /// Tokens of a subject.
+#[derive(Clone)]
 pub struct Key(String);
 
 pub struct Stream<T> {
@@ -186,13 +188,14 @@ impl<T: Payload> Stream<T> {
         Ok(bytes.into())
     }
 
-    async fn decode(&self, message: Option<Message>) -> Result<Option<Stored<T>>> {
-        let Some(Message { sequence, mut bytes }) = message else { return Ok(None) };
+    async fn decode(&self, message: Option<StreamMessage>) -> Result<Option<Stored<T>>> {
+        let Some(StreamMessage { sequence, payload, .. }) = message else { return Ok(None) };
+        let mut bytes = Vec::from(payload);
         if bytes.pop() == Some(LIST_OF_PARTS) {
             let parts = Vec::decode(unseal(&std::mem::take(&mut bytes))?)?;
             let mut parts = stream::iter(parts).map(|part| self.api.at(part)).buffered(LANES);
             while let Some(part) = parts.try_next().await? {
-                bytes.extend(part.ok_or_else(|| missing(sequence))?.bytes);
+                bytes.extend_from_slice(&part.ok_or_else(|| missing(sequence))?.payload);
             }
         }
         let record = unseal(&bytes)?;

@@ -1,5 +1,7 @@
 //! The events of all networks, and the newest state of each alarm and incident.
 
+use std::vec;
+
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, Row, Rows, params, params_from_iter};
 
@@ -8,6 +10,7 @@ use crate::observation::Time;
 use crate::store::{Commit, Error, Event, Page, Result, Selection, Subject, Topic, now, pass_over, seal, unseal};
 
 const EVENTS_A_PAGE: usize = 256;
+const EXCERPTS_A_SLICE: usize = 32;
 
 fn table(topic: Topic) -> &'static str {
     match topic {
@@ -16,26 +19,62 @@ fn table(topic: Topic) -> &'static str {
     }
 }
 
-pub fn record(connection: &Connection, commit: &Commit, published: &mut Vec<Event>) -> Result<()> {
-    for subject in &commit.events {
-        let (sealed, now) = (subject.to_record(), now().0);
-        let cursor =
-            connection.prepare_cached("INSERT INTO events VALUES (NULL, ?, ?)")?.insert(params![now, sealed])?;
-        let upsert = format!(
-            "INSERT INTO {} VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-             ON CONFLICT (id) DO UPDATE SET open = ?4, committed_at = ?5, subject = ?6, incident = ?7",
-            table(subject.topic())
-        );
-        let is_open = subject.state() == State::Open;
-        let row = params![cursor, subject.id(), subject.network(), is_open, now, sealed, subject.part_of()];
-        connection.prepare_cached(&upsert)?.execute(row)?;
-        published.push(Event { cursor: cursor as u64, subject: subject.clone() });
+/// The events and then the excerpts of a commit that have yet to be published.
+pub struct Backlog {
+    events: vec::IntoIter<Subject>,
+    excerpts: vec::IntoIter<(String, String)>,
+    /// How many have been taken.
+    pub done: usize,
+}
+
+/// As much of a backlog as other networks may be kept waiting for. It is encoded already, to spare the writer.
+pub struct Slice {
+    events: Vec<(Vec<u8>, Subject)>,
+    excerpts: Vec<(String, Vec<u8>)>,
+}
+
+impl Backlog {
+    pub fn new(Commit { mut events, mut excerpts, .. }: Commit, done: usize) -> Self {
+        excerpts.drain(..done.saturating_sub(events.len()));
+        events.drain(..done.min(events.len()));
+        Self { events: events.into_iter(), excerpts: excerpts.into_iter(), done }
     }
-    for (id, json) in &commit.excerpts {
-        let insert = "INSERT OR REPLACE INTO excerpts SELECT id, ? FROM alarms WHERE id = ?";
-        connection.prepare_cached(insert)?.execute(params![seal(json.clone().into()), id])?;
+
+    pub fn is_empty(&self) -> bool {
+        self.events.len() + self.excerpts.len() == 0
     }
-    Ok(())
+
+    pub fn next_slice(&mut self) -> Slice {
+        let events: Vec<_> = self.events.by_ref().take(EVENTS_A_PAGE).map(|event| (event.to_record(), event)).collect();
+        let excerpts = self.excerpts.by_ref().take(if self.events.len() == 0 { EXCERPTS_A_SLICE } else { 0 });
+        let excerpts: Vec<_> = excerpts.map(|(id, json)| (id, seal(json.into()))).collect();
+        self.done += events.len() + excerpts.len();
+        Slice { events, excerpts }
+    }
+}
+
+impl Slice {
+    pub fn record(self, connection: &Connection, published: &mut Vec<Event>) -> Result<()> {
+        for (sealed, subject) in self.events {
+            let now = now().0;
+            let cursor =
+                connection.prepare_cached("INSERT INTO events VALUES (NULL, ?, ?)")?.insert(params![now, sealed])?;
+            let upsert = format!(
+                "INSERT INTO {} VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+                 ON CONFLICT (id) DO UPDATE SET open = ?4, committed_at = ?5, subject = ?6, incident = ?7",
+                table(subject.topic())
+            );
+            let is_open = subject.state() == State::Open;
+            let row = params![cursor, subject.id(), subject.network(), is_open, now, sealed, subject.part_of()];
+            connection.prepare_cached(&upsert)?.execute(row)?;
+            published.push(Event { cursor: cursor as u64, subject });
+        }
+        for (id, sealed) in self.excerpts {
+            let insert = "INSERT OR REPLACE INTO excerpts SELECT id, ? FROM alarms WHERE id = ?";
+            connection.prepare_cached(insert)?.execute(params![sealed, id])?;
+        }
+        Ok(())
+    }
 }
 
 pub fn head(connection: &Connection) -> Result<u64> {

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::database::Database;
-use super::events;
+use super::events::Backlog;
 use super::trim::{CHUNKS, COMMITS};
-use crate::store::{Commit, Error, Log, Result, seal, unseal};
+use crate::store::{Commit, Error, Log, Result, Task, Written, seal, unseal};
 
 const POSITION_BITS: u32 = 40;
 const LAST_POSITION: u64 = (1 << POSITION_BITS) - 1;
@@ -64,7 +66,7 @@ fn find(connection: &Connection, name: &str) -> Result<Option<(i64, i64)>> {
 impl SqliteLog {
     pub async fn open(database: Arc<Database>, name: &str) -> Result<Self> {
         let mut log = Self { database: database.clone(), name: name.into(), id: None, position: 0, alarms_before: 0 };
-        database
+        let (log, unpublished) = database
             .read(move |connection| {
                 if let Some((id, alarms_before)) = find(connection, &log.name)? {
                     let query = "SELECT coalesce(max(key), 0) FROM log WHERE key BETWEEN ? AND ?";
@@ -73,9 +75,36 @@ impl SqliteLog {
                 }
                 let floor: i64 = connection.query_row("SELECT alarms_before FROM floors", [], |row| row.get(0))?;
                 log.alarms_before = log.alarms_before.max(floor as u64);
-                Ok(log)
+                let query = "SELECT record, done FROM unpublished JOIN log USING (key) WHERE key = ?";
+                let row = |row: &rusqlite::Row| Ok((row.get::<_, Vec<u8>>(0)?, row.get::<_, u32>(1)?));
+                let unpublished = match connection.query_row(query, [log.key(log.position)], row).optional()? {
+                    Some((record, done)) => Some(Backlog::new(Commit::from_record(&record)?, done as usize)),
+                    None => None,
+                };
+                Ok((log, unpublished))
             })
-            .await
+            .await?;
+        if let Some(backlog) = unpublished {
+            log.publish(backlog).await?;
+        }
+        Ok(log)
+    }
+
+    /// Publishes the rest of the newest commit. Other networks' commits get in between its slices.
+    async fn publish(&self, mut backlog: Backlog) -> Result<()> {
+        let key = self.key(self.position);
+        while !backlog.is_empty() {
+            let (slice, done, is_last) = (backlog.next_slice(), backlog.done as u32, backlog.is_empty());
+            let write = self.database.write(move |connection, published| {
+                match is_last {
+                    true => connection.execute("DELETE FROM unpublished WHERE key = ?", [key])?,
+                    false => connection.execute("UPDATE unpublished SET done = ? WHERE key = ?", params![done, key])?,
+                };
+                slice.record(connection, published)
+            });
+            write.await?;
+        }
+        Ok(())
     }
 
     /// Ids start at 1, so a network with none has no rows.
@@ -133,14 +162,19 @@ impl Log for SqliteLog {
             self.register().await?;
         }
         let key = self.key(self.position + 1);
+        let (record, news) = commit.into_record().await?;
+        let mut backlog = Backlog::new(news, 0);
+        let (slice, done, is_all) = (backlog.next_slice(), backlog.done as u32, backlog.is_empty());
         let write = self.database.write(move |connection, published| {
-            events::record(connection, &commit, published)?;
-            connection.prepare_cached("INSERT INTO log VALUES (?, ?)")?.execute(params![key, commit.into_record()])?;
-            Ok(())
+            connection.prepare_cached("INSERT INTO log VALUES (?, ?)")?.execute(params![key, record])?;
+            if !is_all {
+                connection.execute("INSERT INTO unpublished VALUES (?, ?)", params![key, done])?;
+            }
+            slice.record(connection, published)
         });
         write.await?;
         self.position += 1;
-        Ok(())
+        self.publish(backlog).await
     }
 
     async fn snapshots(&self) -> Result<Vec<u64>> {
@@ -170,38 +204,50 @@ impl Log for SqliteLog {
         self.database.read(read).await
     }
 
-    async fn write_chunk(&mut self, index: u32, bytes: Vec<u8>) -> Result<()> {
-        let (key, bytes) = (self.key(self.position), seal(bytes));
-        if index == 0 {
-            // Attempts that a crash or a full disk cut short must not pile up.
-            let finished = self.snapshots().await?.first().copied().unwrap_or(0);
-            CHUNKS.trim(&self.database, [self.key(finished + 1), key], [0; 2]).await?;
-        }
-        let write = self.database.write(move |connection, _| {
-            connection.execute("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?)", params![key, index, bytes])?;
-            Ok(())
-        });
-        write.await
+    async fn begin_snapshot(&self, mut chunks: BoxStream<'static, Vec<u8>>, _bytes: usize) -> Result<Task<Written>> {
+        let (database, position, key) = (self.database.clone(), self.position, self.key(self.position));
+        // Attempts that a crash or a full disk cut short must not pile up.
+        let finished = self.snapshots().await?.first().copied().unwrap_or(0);
+        CHUNKS.trim(&database, [self.key(finished + 1), key], [0; 2]).await?;
+        Ok(Box::pin(async move {
+            let mut numbers = Vec::new();
+            while let Some(chunk) = chunks.next().await {
+                let (number, sealed) = (numbers.len() as u32, seal(chunk));
+                let insert = "INSERT OR REPLACE INTO chunks VALUES (?, ?, ?)";
+                database
+                    .write(move |connection, _| {
+                        Ok(connection.execute(insert, params![key, number, sealed]).map(drop)?)
+                    })
+                    .await?;
+                numbers.push(number.into());
+            }
+            Ok(Written { position, commit: key as u64, chunks: numbers })
+        }))
     }
 
-    async fn finish_snapshot(&mut self, chunks: u32, keep: u64) -> Result<()> {
-        let (first, kept, newest) = (self.key(0), self.key(keep), self.key(self.position));
-        let write = self.database.write(move |connection, _| {
+    async fn finish_snapshot(&mut self, written: Written, keep: u64) -> Result<Task<()>> {
+        let (first, kept, newest) = (self.key(0), self.key(keep), written.commit as i64);
+        let (database, chunks) = (self.database.clone(), written.chunks.len() as u32);
+        let write = database.write(move |connection, _| {
             connection
                 .execute("DELETE FROM snapshots WHERE key BETWEEN ? AND ? AND key != ?", [first, newest, kept])?;
             connection.execute("INSERT OR REPLACE INTO snapshots VALUES (?, ?)", params![newest, chunks])?;
             Ok(())
         });
         write.await?;
-        CHUNKS.trim(&self.database, [first, newest], [kept, newest]).await?;
-        COMMITS.trim(&self.database, [first, kept], [newest; 2]).await
+        Ok(Box::pin(async move {
+            CHUNKS.trim(&database, [first, newest], [kept, newest]).await?;
+            COMMITS.trim(&database, [first, kept], [newest; 2]).await
+        }))
     }
 
     async fn erase(&mut self, last: Commit, alarms_so_far: u64) -> Result<()> {
+        if !last.is_empty() {
+            self.append(last).await?;
+        }
         let (name, keys) = (self.name.clone(), [self.key(0), self.key(LAST_POSITION)]);
         // The name moves to a new id at once. The old id's rows may be gigabytes, and go a slice at a time.
-        let write = self.database.write(move |connection, published| {
-            events::record(connection, &last, published)?;
+        let write = self.database.write(move |connection, _| {
             connection.execute("DELETE FROM snapshots WHERE key BETWEEN ? AND ?", keys)?;
             connection.execute("UPDATE networks SET name = NULL WHERE name = ?", [&name])?;
             connection.execute("INSERT INTO networks VALUES (NULL, ?, ?)", params![name, alarms_so_far as i64])?;

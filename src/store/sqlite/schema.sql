@@ -9,6 +9,9 @@ CREATE TABLE networks (
 -- key = network id << 40 | position: one b-tree, so a commit dirties one page.
 CREATE TABLE log (key INTEGER PRIMARY KEY, record BLOB NOT NULL);
 
+-- A commit with many events is logged first, and its events and excerpts follow a slice to a transaction.
+CREATE TABLE unpublished (key INTEGER PRIMARY KEY, done INTEGER NOT NULL);
+
 -- A snapshot exists once its row does. Its key is that of the last commit in it.
 CREATE TABLE snapshots (key INTEGER PRIMARY KEY, chunks INTEGER NOT NULL);
 CREATE TABLE chunks (snapshot INTEGER NOT NULL, number INTEGER NOT NULL, bytes BLOB NOT NULL, UNIQUE (snapshot, number));

@@ -7,6 +7,7 @@ mod load;
 mod nats;
 mod one_service;
 mod restore;
+mod room;
 mod stores;
 mod uncertainty;
 mod wire;

@@ -1,7 +1,8 @@
-//! Both stores keep the same promises about events, through the library.
+//! Both stores keep the same promises about events and snapshots, through the library.
 
 use std::sync::Arc;
 
+use futures_util::{StreamExt, stream};
 use onset::detector::{Incident, State};
 use onset::observation::Time;
 use onset::store::jetstream::{Access, Grant, JetStream};
@@ -52,22 +53,24 @@ async fn incidents_are_kept<S: Store>(open: impl AsyncFn() -> Arc<S>) {
 }
 
 #[tokio::test]
-async fn sqlite_keeps_incidents() {
+async fn sqlite_keeps_incidents_and_snapshots() {
     let folder = tempfile::tempdir().unwrap();
     incidents_are_kept(async || Arc::new(Sqlite::open(&folder.path().join("db")).unwrap())).await;
+    commits_go_on_during_a_snapshot(&Sqlite::open(&folder.path().join("db")).unwrap()).await;
 }
 
 #[tokio::test]
-async fn jetstream_keeps_incidents() {
+async fn jetstream_keeps_incidents_and_snapshots() {
     let Some(nats) = Nats::start(1, "") else { return };
     let open = async || {
-        let store = JetStream::new(Access { urls: nats.urls(), ..Access::default() }, None).unwrap();
+        let store = JetStream::new(Access { urls: nats.urls(), ..Access::default() }, None, None).unwrap();
         store.connect().await.unwrap();
         store.prepare().await.unwrap();
-        ["a", "b"].iter().for_each(|network| store.grant(network, Some(Grant::default())));
+        ["a", "b", "c"].iter().for_each(|network| store.grant(network, Some(Grant::default())));
         store
     };
-    incidents_are_kept(open).await;
+    incidents_are_kept(&open).await;
+    commits_go_on_during_a_snapshot(&*open().await).await;
 }
 
 #[tokio::test]
@@ -84,4 +87,48 @@ async fn only_a_damaged_event_is_passed_over_and_it_is_counted() {
     replace(vec![7; 20]);
     assert_eq!(store.events(None).await.unwrap()[0].cursor, 2);
     assert_eq!(onset::store::DAMAGED_RECORDS.get(), 1);
+}
+
+#[tokio::test]
+async fn a_storm_that_was_cut_short_is_published_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("db");
+    let store = Sqlite::open(&path).unwrap();
+    let database = rusqlite::Connection::open(&path).unwrap();
+    let fault =
+        "CREATE TRIGGER fault AFTER INSERT ON events WHEN new.cursor = 600 BEGIN SELECT raise(FAIL, 'full'); END";
+    database.execute_batch(fault).unwrap();
+    let storm: Vec<_> = (0..1000).map(|number| incident("a", number, 1, State::Open)).collect();
+    let commit = Commit { events: storm.clone(), ..Commit::default() };
+    assert!(store.open("a").await.unwrap().append(commit).await.is_err());
+    assert!((1..600).contains(&store.head().await.unwrap()));
+
+    database.execute_batch("DROP TRIGGER fault").unwrap();
+    for _ in 0..2 {
+        assert_eq!(store.open("a").await.unwrap().position(), 1);
+    }
+    assert_eq!(store.head().await.unwrap(), 1000);
+    let listed = store.page(Topic::Incidents, Selection { limit: 2000, ..Selection::default() }).await.unwrap();
+    assert!(listed.items.iter().rev().eq(&storm));
+}
+
+async fn commits_go_on_during_a_snapshot(store: &dyn Store) {
+    let commit = |byte| Commit { entries: vec![byte], ..Commit::default() };
+    let (mut log, mut keep) = (store.open("c").await.unwrap(), 0);
+    for round in 0..3 {
+        log.append(commit(0)).await.unwrap();
+        let position = log.position();
+        let write = log.begin_snapshot(stream::iter([vec![round], vec![9]]).boxed(), 2).await.unwrap();
+        log.append(commit(1)).await.unwrap();
+        let written = write.await.unwrap();
+        log.append(commit(2)).await.unwrap();
+        log.finish_snapshot(written, std::mem::replace(&mut keep, position)).await.unwrap().await.unwrap();
+    }
+    let log = store.open("c").await.unwrap();
+    assert_eq!(log.snapshots().await.unwrap(), [7, 4]);
+    for (position, round, after) in [(7, 2, &[1, 2][..]), (4, 1, &[1, 2, 0, 1, 2])] {
+        assert_eq!(log.snapshot(position).await.unwrap(), [round, 9]);
+        let commits = log.commits(position).await.unwrap();
+        assert_eq!(commits.iter().map(|(_, commit)| commit.entries[0]).collect::<Vec<_>>(), after);
+    }
 }

@@ -106,7 +106,7 @@ fn instances_wait_for_nats_and_its_absence_is_not_silence() {
 #[tokio::test]
 async fn a_later_epoch_fences_the_log_for_good() {
     let Some(nats) = Nats::start(1, "") else { return };
-    let store = JetStream::new(Access { urls: nats.urls(), ..Access::default() }, None).unwrap();
+    let store = JetStream::new(Access { urls: nats.urls(), ..Access::default() }, None, None).unwrap();
     store.connect().await.unwrap();
     store.prepare().await.unwrap();
     let open = async |epoch| {
@@ -123,8 +123,8 @@ async fn a_later_epoch_fences_the_log_for_good() {
     // Two snapshots are kept, and the commits after the older.
     for (byte, keep) in [(3, 0), (4, 2), (5, 3)] {
         new.append(commit(byte)).await.unwrap();
-        new.write_chunk(0, vec![byte]).await.unwrap();
-        new.finish_snapshot(1, keep).await.unwrap();
+        let write = new.begin_snapshot(Box::pin(futures_util::stream::iter([vec![byte]])), 1).await.unwrap();
+        new.finish_snapshot(write.await.unwrap(), keep).await.unwrap().await.unwrap();
     }
     let log = open(3).await.unwrap();
     assert_eq!((log.snapshots().await.unwrap(), log.snapshot(3).await.unwrap()), (vec![4, 3], vec![4]));

@@ -105,7 +105,9 @@ const JOBS: [(&str, Job); 9] = [
     }),
     ("alarms at once, and a deletion", |server, n| {
         define_graph(server, n, |_| None);
-        assert_eq!(server.observe("big", all_at_once("own", n, 2.0 * BROKEN))["alarms"].as_array().unwrap().len(), n);
+        let ack = server.observe("big", all_at_once("own", n, 2.0 * BROKEN));
+        let unlisted = ack["unlisted_alarms"].as_u64().unwrap_or(0) as usize;
+        assert_eq!((ack["alarms"].as_array().unwrap().len(), unlisted), (n.min(1000), n.saturating_sub(1000)));
         assert_eq!(answer(server.request(Method::DELETE, "/v1/networks/big")).0, 204);
     }),
     ("alarms along a chain", |server, n| {
@@ -141,4 +143,18 @@ fn ten_times_the_input_costs_about_ten_times_as_much() {
         }
     }
     assert!(faster_than_input.is_empty(), "{faster_than_input:?}");
+}
+
+#[test]
+fn scrapes_add_no_threads_or_memory() {
+    let server = Setup::new().start();
+    for network in 0..100 {
+        server.observe(&format!("n{network}"), json!({"readings": {"x": 1}}));
+    }
+    let before = server.memory();
+    (0..size(100, 800)).for_each(|_| drop(server.get("/metrics")));
+    let threads = std::fs::read_dir(format!("/proc/{}/task", server.child.id())).unwrap().count();
+    let cores = std::thread::available_parallelism().unwrap().get();
+    assert!(threads <= 30 + 4 * cores, "{threads} threads");
+    assert!(server.memory() <= before + (48 + 8 * cores as u64) * MIB, "{before} to {} bytes", server.memory());
 }

@@ -58,6 +58,15 @@ volumeClaimTemplates:
         requests: { storage: {{ quote .size }} }
 {{- end }}
 
+{{/* Nine tenths of a NATS server's volume. The rest is for the file system and for NATS's consensus logs. */}}
+{{- define "onset.natsBytes" -}}
+{{- $size := toString .Values.cluster.nats.storage.size }}
+{{- $number := regexFind "^[0-9.]+" $size }}
+{{- $units := dict "M" 1e6 "G" 1e9 "T" 1e12 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 }}
+{{- $unit := get $units (trimPrefix $number $size) | required "cluster.nats.storage.size must be like 10Gi" }}
+{{- mulf $number $unit 0.9 | int64 }}
+{{- end }}
+
 {{- define "onset.config" -}}
 {{- $service := printf "http://%s.%s.svc:%v" (include "onset.name" .) .Release.Namespace .Values.service.port -}}
 public_url = {{ .Values.publicUrl | default $service | quote }}

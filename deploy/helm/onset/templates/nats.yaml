@@ -57,6 +57,7 @@ spec:
             # NATS reads a variable as config, so text needs quotes of its own.
             - { name: NATS_NAME, value: '"$(POD)"' }
             - { name: NATS_PASSWORD, value: '"$(PASSWORD)"' }
+            - { name: NATS_MAX_BYTES, value: {{ include "onset.natsBytes" . | quote }} }
             - name: NATS_ROUTES
               value: '[{{ include "onset.natsServers" (list . "\"nats://onset:$(PASSWORD)@%s:6222\"") }}]'
           livenessProbe:

@@ -47,6 +47,7 @@ spec:
             - name: ONSET_NATS
               value: {{ $cluster.nats.url | default (include "onset.natsServers" (list . "nats://%s:4222")) | quote }}
             {{- if not $cluster.nats.url }}
+            - { name: ONSET_NATS_MAX_BYTES, value: {{ include "onset.natsBytes" . | quote }} }
             - { name: ONSET_NATS_USER, value: onset }
             - name: ONSET_NATS_PASSWORD
               valueFrom:

@@ -145,7 +145,7 @@ impl Service {
         // A network that fails to load says so itself, and stops the service only if the store is at fault.
         join_all(handles.iter().map(|handle| self.refresh_summary(handle))).await;
         if let Some(cause) = self.fatal.borrow().clone() {
-            return Err(Error::Failed(cause));
+            return Err(Error::Unavailable(cause));
         }
         for definition in definitions {
             let name = definition.name.clone();

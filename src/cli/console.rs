@@ -1,13 +1,12 @@
 //! Notes and the progress bar.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::formats::file::{Files, Listener, Options};
+use crate::formats::file::Listener;
 use crate::network::Printable;
 
 /// A bar that is gone before it can be read is only a flicker.
@@ -27,10 +26,6 @@ impl Console {
             ProgressStyle::with_template("{wide_bar} {percent:>3}%  {eta} left").expect("the template is valid");
         let bar = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden()).with_style(style);
         Arc::new(Self { bar, shows_bar, started: Instant::now() })
-    }
-
-    pub fn open(self: &Arc<Self>, paths: &[PathBuf], options: Options) -> anyhow::Result<Files> {
-        Ok(Files::open(paths, options, self.clone())?)
     }
 
     /// Runs `print` with the bar out of its way.

@@ -1,6 +1,6 @@
 //! How the commands read files and networks, and the flags for that.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 
@@ -8,7 +8,9 @@ use anyhow::Context;
 use encoding_rs::Encoding;
 use jiff::tz::TimeZone;
 
-use crate::formats::file::{self, Chunk, DateOrder, DecimalMark, Declared, FileError, Files, Options, TimeUnit};
+use super::console::Console;
+use super::past::PastFlags;
+use crate::formats::file::{self, Chunk, DateOrder, DecimalMark, Declared, Files, Options, TimeUnit};
 use crate::irf::Inference;
 use crate::network::Definition;
 
@@ -106,9 +108,29 @@ fn time_zone(name: &str) -> Result<TimeZone, String> {
     parser.parse_time_zone(name).map_err(|_| "must be a name such as Europe/Paris, or an offset such as +01:00".into())
 }
 
-/// Reads on a thread of its own, up to this many chunks ahead of their use.
-pub fn read_ahead(files: Files, chunks: usize) -> Receiver<Result<Chunk, FileError>> {
-    let (sender, receiver) = mpsc::sync_channel(chunks);
-    std::thread::spawn(move || files.into_iter().try_for_each(|chunk| sender.send(chunk).map_err(drop)));
-    receiver
+/// What a command reads: files, or Prometheus's past.
+pub struct Recording {
+    pub chunks: Box<dyn Iterator<Item = anyhow::Result<Chunk>> + Send>,
+    /// With the order of dates that the files turned out to have.
+    pub options: Options,
+    /// What messages call its parts.
+    pub names: Vec<String>,
+}
+
+impl Recording {
+    pub fn open(paths: &[PathBuf], past: PastFlags, options: Options, console: &Arc<Console>) -> anyhow::Result<Self> {
+        if let Some(past) = past.open(&options, console)? {
+            return Ok(Self { names: vec![past.server().to_owned()], chunks: Box::new(past), options });
+        }
+        let files = Files::open(paths, options, console.clone())?;
+        let (names, options) = (paths.iter().map(|path| file::name_of(path)).collect(), files.options().clone());
+        Ok(Self { chunks: Box::new(files.map(|chunk| Ok(chunk?))), options, names })
+    }
+
+    /// Reads on a thread of its own, up to this many chunks ahead of their use.
+    pub fn read_ahead(self, chunks: usize) -> Receiver<anyhow::Result<Chunk>> {
+        let (sender, receiver) = mpsc::sync_channel(chunks);
+        std::thread::spawn(move || self.chunks.into_iter().try_for_each(|chunk| sender.send(chunk).map_err(drop)));
+        receiver
+    }
 }

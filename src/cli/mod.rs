@@ -10,8 +10,10 @@ mod health;
 mod input;
 mod nats;
 mod outcomes;
+mod past;
 mod plan;
 mod process;
+mod remote;
 mod report;
 mod send;
 mod serve;
@@ -36,11 +38,11 @@ enum Command {
     Demo(demo::Args),
     /// Run the service
     Serve(serve::Args),
-    /// Find the changes in recorded files
+    /// Find the changes in recorded files, or in Prometheus's past
     Detect(detect::Args),
     /// Print a file as observations, exactly as `detect` reads it
     Convert(convert::Args),
-    /// Feed files or a pipe to a server
+    /// Feed files, a pipe or Prometheus's past to a server
     Send(send::Args),
     /// Print observations drawn from a network's model
     Simulate(simulate::Args),

@@ -1,12 +1,11 @@
 //! What became of the readings in a command's files.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::console::Console;
 use super::text::counted;
-use crate::formats::file::{self, Chunk, Listener};
+use crate::formats::file::{Chunk, Listener, Place};
 use crate::network::Printable;
 use crate::observation::Rejection;
 
@@ -22,8 +21,8 @@ pub struct Outcomes {
 }
 
 impl Outcomes {
-    pub fn new(paths: &[PathBuf], console: &Arc<Console>) -> Self {
-        let files = paths.iter().map(|path| file::name_of(path)).collect();
+    pub fn new(files: &[String], console: &Arc<Console>) -> Self {
+        let files = files.to_vec();
         Self { accepted: 0, missing: 0, stale: 0, rejected: 0, console: console.clone(), files, shown: BTreeMap::new() }
     }
 
@@ -37,11 +36,13 @@ impl Outcomes {
             }
             let shown = self.shown.entry(rejection.sensor.clone()).or_default();
             *shown += 1;
-            if let Some(place) = chunk.places.get(rejection.observation).filter(|_| *shown <= SHOWN_EACH) {
+            if *shown <= SHOWN_EACH {
+                let place = chunk.places.get(rejection.observation).unwrap_or(&Place { file: 0, line: 0 });
                 let sensor = rejection.sensor.as_ref().filter(|&sensor| !rejection.reason.contains(sensor));
                 let sensor = sensor.map_or_else(String::new, |sensor| format!("{sensor}: "));
                 let (file, line) = (&self.files[place.file], place.line);
-                self.console.note(&format!("{file}: line {line}: rejected: {sensor}{}", rejection.reason));
+                let line = if line > 0 { format!(" line {line}:") } else { String::new() };
+                self.console.note(&format!("{file}:{line} rejected: {sensor}{}", rejection.reason));
             }
         }
     }

@@ -69,7 +69,8 @@ impl Report {
             Some(name) => name.to_string_lossy(),
             None => "standard input".into(),
         });
-        Ok(Self { path: path.into(), source: names.collect::<Vec<_>>().join(", "), excerpts: BTreeMap::new() })
+        let source = if inputs.is_empty() { "Prometheus".into() } else { names.collect::<Vec<_>>().join(", ") };
+        Ok(Self { path: path.into(), source, excerpts: BTreeMap::new() })
     }
 
     pub fn keep(&mut self, excerpts: impl IntoIterator<Item = (String, Excerpt)>) {

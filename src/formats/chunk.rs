@@ -12,6 +12,7 @@ pub(super) const CHUNK_READINGS: usize = 8192;
 pub struct Place {
     /// An index into the paths that were opened.
     pub file: usize,
+    /// 0 in what has no lines.
     pub line: u64,
 }
 

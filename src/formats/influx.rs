@@ -33,16 +33,17 @@ impl Default for Precision {
     }
 }
 
-/// The `precision` parameter, as either version of the write API spells it.
+/// The `precision` parameter, as any version of the write API spells it.
 impl FromStr for Precision {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let nanos = match text {
-            "" | "n" | "ns" => 1,
-            "u" | "us" | "µ" => 1_000,
-            "ms" => 1_000_000,
-            "s" => SECOND,
+            "auto" => return Ok(Self::BY_SIZE),
+            "" | "n" | "ns" | "nanosecond" => 1,
+            "u" | "us" | "µ" | "microsecond" => 1_000,
+            "ms" | "millisecond" => 1_000_000,
+            "s" | "second" => SECOND,
             "m" => 60 * SECOND,
             "h" => 3600 * SECOND,
             _ => return Err(Error::Malformed(format!("precision is {}, must be ns, us, ms, s, m or h", Quoted(text)))),

@@ -13,12 +13,14 @@ mod limits;
 pub mod mqtt;
 mod numbers;
 mod options;
-mod prometheus;
+pub mod otlp;
+pub mod prometheus;
 #[cfg(test)]
 mod properties;
 pub mod proto;
 pub mod protobuf;
 mod quality;
+mod recent;
 pub mod remote_write;
 mod scan;
 mod source;

@@ -8,7 +8,7 @@ use super::file::Options;
 use super::file::tests::read_files;
 use super::remote_write::{self, Version};
 use super::testing::shown;
-use super::{influx, json, mqtt, protobuf};
+use super::{influx, json, mqtt, otlp, protobuf};
 use crate::observation::{Batch, NameId, Naming, Time};
 
 const JSON: &str = r#"[{"time": "2026-01-01T00:00:00Z", "readings": {"a\u00e9": 1.5e3, "b": null}, "node": "n"},
@@ -51,7 +51,25 @@ fn bodies() -> Vec<Vec<u8>> {
     let series = [("__name__=a_total instance=h/{ k=\"v", 1, &[(1, 2.0), (2, 3.0)][..])];
     let writes = [Version::V1, Version::V2].map(|version| remote_write::tests::message(version, &series));
     let binary = protobuf::encode(&json::parse(JSON.as_bytes()).unwrap());
-    [JSON.into(), LINES.into(), TABLES[6].into(), binary].into_iter().chain(writes).collect()
+    let points = otlp::tests::point(
+        1,
+        2,
+        serde_json::json!({"count": 1, "attributes": [{"key": "k", "value": {"intValue": 1}}]}),
+    );
+    let export = otlp::tests::request(serde_json::json!([{"name": "m", "summary": {"dataPoints": points}}]));
+    let gateway = r#"{"values": [{"id": "a", "v": 1, "q": true, "t": 1767225600000}, {"name": "b", "x": [1]}]}"#;
+    [
+        JSON.into(),
+        LINES.into(),
+        TABLES[6].into(),
+        gateway.into(),
+        binary,
+        otlp::tests::as_protobuf(&export),
+        export.into(),
+    ]
+    .into_iter()
+    .chain(writes)
+    .collect()
 }
 
 fn check(batch: &Batch) {
@@ -90,7 +108,9 @@ proptest! {
         let writes = writes.map(|(body, version)| remote_write::parse(body, version, 1 << 20).map(|write| write.batch));
         let lines = influx::parse(&body, Default::default());
         let others = [json::parse(&body), protobuf::parse(&body), lines, mqtt::parse("t", &body)];
-        others.into_iter().chain(writes).flatten().for_each(|batch| check(&batch));
+        let export = |encoding| otlp::Streams::default().parse("n", &body, encoding).map(|export| export.batch);
+        let exports = [otlp::Encoding::Protobuf, otlp::Encoding::Json].map(export);
+        others.into_iter().chain(writes).chain(exports).flatten().for_each(|batch| check(&batch));
     }
 
     #[test]

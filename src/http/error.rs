@@ -39,6 +39,16 @@ impl Error {
         Self::new(StatusCode::BAD_REQUEST, error)
     }
 
+    /// The same answer, in the words of another protocol.
+    pub fn with_body(&self, body: impl IntoResponse) -> Response {
+        let advice = match self.status {
+            StatusCode::SERVICE_UNAVAILABLE => Some([(RETRY_AFTER, HeaderValue::from_static("1"))]),
+            StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
+            _ => None,
+        };
+        (self.status, advice, body).into_response()
+    }
+
     pub fn forbidden(error: impl ToString) -> Self {
         Self::new(StatusCode::FORBIDDEN, error)
     }
@@ -46,12 +56,7 @@ impl Error {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let advice = match self.status {
-            StatusCode::SERVICE_UNAVAILABLE => Some([(RETRY_AFTER, HeaderValue::from_static("1"))]),
-            StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
-            _ => None,
-        };
-        (self.status, advice, Json(&self)).into_response()
+        self.with_body(Json(&self))
     }
 }
 

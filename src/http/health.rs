@@ -20,15 +20,6 @@ pub async fn alive() -> &'static str {
     "ok\n"
 }
 
-/// InfluxDB's health route, which its clients try first.
-#[utoipa::path(
-    get, path = "/ping", operation_id = "ping", tag = "server",
-    responses((status = 204, description = "Alive")),
-)]
-pub async fn ping() -> StatusCode {
-    StatusCode::NO_CONTENT
-}
-
 /// The networks are loaded and the store answers.
 #[utoipa::path(
     get, path = "/readyz", operation_id = "ready", tag = "server",

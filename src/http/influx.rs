@@ -1,9 +1,9 @@
-//! InfluxDB's write routes, v1 and v2.
+//! InfluxDB's routes for writing and for health, in versions 1, 2 and 3.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use axum::extract::State;
+use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
@@ -11,7 +11,7 @@ use axum::{Extension, Json};
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::App;
 use super::doors::Caller;
@@ -26,6 +26,22 @@ struct Params<'a> {
     #[serde(borrow, alias = "bucket")]
     db: Option<Cow<'a, str>>,
     precision: Option<String>,
+    accept_partial: Option<bool>,
+}
+
+const V3_PATH: &str = "/api/v3/write_lp";
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const VERSION_HEADERS: [(&str, &str); 2] = [("x-influxdb-build", "onset"), ("x-influxdb-version", VERSION)];
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Ping {
+    /// Answer 200 and not 204, as some load balancers need.
+    verbose: Option<String>,
+}
+
+pub fn is_write(path: &str) -> bool {
+    matches!(path, "/write" | "/api/v2/write" | V3_PATH)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -44,7 +60,7 @@ struct Statement {
     request_body(content = Option<String>, content_type = "text/plain", example = "pipe,site=north flow=12.1"),
     responses((status = 204, description = "On disk")),
 )]
-pub async fn v1(State(app): State<Arc<App>>, caller: Extension<Caller>, parts: Parts, body: Bytes) -> Response {
+pub async fn v1(State(app): State<Arc<App>>, caller: Extension<Caller>, parts: Parts, body: Bytes) -> Result<Response> {
     write(&app, &caller, &parts, body).await
 }
 
@@ -58,21 +74,50 @@ pub async fn v1(State(app): State<Arc<App>>, caller: Extension<Caller>, parts: P
     request_body(content = Option<String>, content_type = "text/plain", example = "pipe,site=north flow=12.1"),
     responses((status = 204, description = "On disk")),
 )]
-pub async fn v2(State(app): State<Arc<App>>, caller: Extension<Caller>, parts: Parts, body: Bytes) -> Response {
+pub async fn v2(State(app): State<Arc<App>>, caller: Extension<Caller>, parts: Parts, body: Bytes) -> Result<Response> {
     write(&app, &caller, &parts, body).await
 }
 
-pub async fn write(app: &App, caller: &Caller, parts: &Parts, body: Bytes) -> Response {
+/// Influx line protocol, as InfluxDB 3 takes it.
+#[utoipa::path(
+    post, path = "/api/v3/write_lp", operation_id = "influx_write_v3", tag = "readings", security(("token" = ["ingest"])),
+    params(
+        ("db" = String, Query, description = "The network", example = "telegraf"),
+        ("precision" = Option<String>, Query,
+            description = "`auto` (the default), `nanosecond`, `microsecond`, `millisecond` or `second`"),
+        ("accept_partial" = Option<bool>, Query, description = "With `false`, a line that cannot be read stops them all"),
+    ),
+    request_body(content = Option<String>, content_type = "text/plain", example = "pipe,site=north flow=12.1"),
+    responses((status = 204, description = "On disk")),
+)]
+pub async fn v3(State(app): State<Arc<App>>, caller: Extension<Caller>, parts: Parts, body: Bytes) -> Result<Response> {
+    write(&app, &caller, &parts, body).await
+}
+
+pub async fn write(app: &App, caller: &Caller, parts: &Parts, body: Bytes) -> Result<Response> {
     let ack = match take(app, caller, parts, body).await {
-        Ok(ack) if ack.error.is_none() => return StatusCode::NO_CONTENT.into_response(),
+        Ok(ack) if ack.error.is_none() => return Ok(StatusCode::NO_CONTENT.into_response()),
         Ok(partial) => partial,
         Err(Error { status: StatusCode::BAD_REQUEST, error }) => Ack::refusal(error),
-        Err(error) => return error.into_response(),
+        Err(error) => return Err(error),
     };
-    // A v1 client shows `error`, and a v2 client these two.
     let mut body = json!(ack);
     (body["code"], body["message"]) = (json!("invalid"), json!(ack.error));
-    (StatusCode::BAD_REQUEST, Json(body)).into_response()
+    Ok((StatusCode::BAD_REQUEST, Json(body)).into_response())
+}
+
+/// A v1 or v3 client shows `error`, and a v2 client `code` and `message`.
+pub fn refusal(error: Error) -> Response {
+    let code = match error.status {
+        StatusCode::UNAUTHORIZED => "unauthorized",
+        StatusCode::FORBIDDEN => "forbidden",
+        StatusCode::PAYLOAD_TOO_LARGE => "request too large",
+        StatusCode::UNSUPPORTED_MEDIA_TYPE => "unsupported media type",
+        StatusCode::SERVICE_UNAVAILABLE => "unavailable",
+        status if status.is_server_error() => "internal error",
+        _ => "invalid",
+    };
+    error.with_body(Json(json!({"code": code, "message": error.error, "error": error.error})))
 }
 
 async fn take(app: &App, caller: &Caller, parts: &Parts, body: Bytes) -> Result<Ack> {
@@ -81,8 +126,12 @@ async fn take(app: &App, caller: &Caller, parts: &Parts, body: Bytes) -> Result<
     // A v2 client writes to a v1 database as "database/retention policy".
     let network = database.split_once('/').map_or(&*database, |(name, _)| name);
     caller.require_on(Scope::Ingest, network)?;
-    let precision = params.precision.map_or(Ok(Precision::default()), |text| text.parse())?;
+    let default = if parts.uri.path() == V3_PATH { Precision::BY_SIZE } else { Precision::default() };
+    let precision = params.precision.map_or(Ok(default), |text| text.parse())?;
     let batch = app.bodies.parse(&parts.headers, body, move |body| Ok(influx::parse(body, precision)?)).await?;
+    if let Some(first) = batch.rejected.first().filter(|_| params.accept_partial == Some(false)) {
+        return Err(Error::invalid(format!("{}; nothing was written", first.reason)));
+    }
     ingest(app, network, batch, Intake::default()).await
 }
 
@@ -101,4 +150,30 @@ pub async fn query(Extension(caller): Extension<Caller>, parts: Parts, form: Byt
         }
         _ => Err(Error::invalid("q must be CREATE DATABASE: onset answers no other InfluxQL")),
     }
+}
+
+/// The process answers. InfluxDB's clients try this first.
+#[utoipa::path(
+    get, path = "/ping", operation_id = "ping", tag = "server", params(Ping),
+    responses((status = 204, description = "Alive"), (status = 200, body = Object, description = "Alive, if `verbose`")),
+)]
+pub async fn ping(Query(Ping { verbose }): Query<Ping>) -> Response {
+    match verbose.as_deref() {
+        None | Some("" | "0" | "false") => (StatusCode::NO_CONTENT, VERSION_HEADERS).into_response(),
+        Some(_) => (VERSION_HEADERS, Json(json!({"version": VERSION}))).into_response(),
+    }
+}
+
+/// `/readyz`, as InfluxDB's clients ask for it.
+#[utoipa::path(
+    get, path = "/health", operation_id = "influx_health", tag = "server",
+    responses((status = 200, body = Object, description = "Ready"), (status = 503, body = Object, description = "Not ready")),
+)]
+pub async fn health(State(app): State<Arc<App>>) -> Response {
+    let (code, status, message) = match app.service.readiness().await {
+        Ok(()) => (StatusCode::OK, "pass", "ready for writes"),
+        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "fail", "the server is not ready"),
+    };
+    let body = json!({"name": "onset", "message": message, "status": status, "checks": [], "version": VERSION});
+    (code, VERSION_HEADERS, Json(body)).into_response()
 }

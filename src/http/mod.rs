@@ -1,4 +1,4 @@
-//! The HTTP and WebSocket API. It turns requests into calls on the service, and holds no state of its own.
+//! The HTTP and WebSocket API. It turns requests into calls on the service.
 
 mod alarms;
 mod body;
@@ -13,6 +13,7 @@ mod listener;
 mod networks;
 mod observations;
 mod openapi;
+mod otlp;
 mod remote_write;
 mod session;
 mod socket;
@@ -42,6 +43,7 @@ use self::connection::Seat;
 use self::doors::Doors;
 use self::error::{Error, Result};
 use crate::config::{Config, Limits};
+use crate::formats;
 use crate::service::Service;
 
 /// What handlers share.
@@ -49,6 +51,9 @@ pub struct App {
     service: Arc<Service>,
     limits: Limits,
     bodies: Bodies,
+    /// What the protocols need remembered between requests.
+    remote_writers: Arc<formats::remote_write::Senders>,
+    otlp_streams: Arc<formats::otlp::Streams>,
     tls: bool,
     shutdown: CancellationToken,
 }
@@ -81,10 +86,13 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(events::subscribe))
         .routes(routes!(session::show, session::sign_in, session::sign_out))
         .routes(routes!(remote_write::post))
+        .routes(routes!(otlp::post))
         .routes(routes!(influx::v1))
         .routes(routes!(influx::v2))
+        .routes(routes!(influx::v3))
         .routes(routes!(influx::query))
-        .routes(routes!(health::ping))
+        .routes(routes!(influx::ping))
+        .routes(routes!(influx::health))
         .routes(routes!(health::alive))
         .routes(routes!(health::ready))
         .routes(routes!(health::metrics))
@@ -94,12 +102,21 @@ fn routes() -> OpenApiRouter<Arc<App>> {
 
 /// Everything else needs a caller.
 fn is_public(path: &str) -> bool {
-    matches!(path, "/healthz" | "/readyz" | "/ping") || dashboard::serves(path)
+    matches!(path, "/healthz" | "/readyz" | "/ping" | "/health") || dashboard::serves(path)
 }
 
 impl Site {
     pub fn new(service: Arc<Service>, config: &Config, tls: bool, shutdown: CancellationToken) -> Arc<Self> {
-        let app = Arc::new(App { service, limits: config.limits, bodies: Bodies::new(&config.limits), tls, shutdown });
+        let (remote_writers, otlp_streams) = Default::default();
+        let app = Arc::new(App {
+            service,
+            limits: config.limits,
+            bodies: Bodies::new(&config.limits),
+            remote_writers,
+            otlp_streams,
+            tls,
+            shutdown,
+        });
         let routes = Router::from(routes()).merge(dashboard::files());
         // Bodies are bounded before they reach the router.
         let routes = routes.layer(DefaultBodyLimit::disable()).with_state(app.clone());
@@ -107,7 +124,13 @@ impl Site {
     }
 
     async fn answer(&self, request: Request<Incoming>, seat: &Seat) -> Response {
-        let mut response = self.dispatch(request, seat).await.unwrap_or_else(IntoResponse::into_response);
+        // Each protocol's clients look for the cause in their own place.
+        let refusal: fn(Error) -> Response = match request.uri().path() {
+            otlp::PATH => otlp::refusal(request.headers()),
+            path if influx::is_write(path) => influx::refusal,
+            _ => IntoResponse::into_response,
+        };
+        let mut response = self.dispatch(request, seat).await.unwrap_or_else(refusal);
         match response.status() {
             StatusCode::BAD_REQUEST => self.app.service.metrics().refused("invalid"),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => self.app.service.metrics().refused("unauthorized"),
@@ -137,7 +160,8 @@ impl Site {
         // Senders of one reading a request come this way, and the router would cost them as much as the reading.
         if parts.method == Method::POST {
             match parts.uri.path() {
-                "/write" | "/api/v2/write" => return Ok(influx::write(&self.app, &caller, &parts, body).await),
+                path if influx::is_write(path) => return influx::write(&self.app, &caller, &parts, body).await,
+                otlp::PATH => return otlp::write(&self.app, &caller, &parts, body).await,
                 "/api/v1/write" => return remote_write::write(&self.app, &caller, &parts, body).await,
                 path if let Some(network) = observations::plain_network(path) => {
                     return observations::write(&self.app, &caller, network, &parts, body).await;

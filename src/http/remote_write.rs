@@ -18,7 +18,7 @@ use super::observations::{ingest, terse};
 use super::openapi::Protobuf;
 use super::{App, parameters};
 use crate::config::Scope;
-use crate::formats::remote_write::{self, Version};
+use crate::formats::remote_write::{self, Version, Written};
 use crate::service::Intake;
 
 const DEFAULT_NETWORK: &str = "prometheus";
@@ -32,6 +32,9 @@ struct Destination {
     /// `prometheus` by default.
     #[serde(default, deserialize_with = "super::unless_empty")]
     network: Option<String>,
+    /// A label that tells replicas apart, beside `__replica__` and `prometheus_replica`.
+    #[serde(default)]
+    replica_label: String,
 }
 
 /// Prometheus remote write. The content type's `proto` parameter chooses 1.0 or 2.0.
@@ -62,15 +65,20 @@ pub async fn write(app: &App, caller: &Caller, parts: &Parts, body: Bytes) -> Re
             Error::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, rule)
         })?;
     let (bytes, limit) = (remote_write::decompressed_bytes(&body)?.max(body.len()), app.bodies.limit());
-    let write = app.bodies.compute(bytes, move || Ok(remote_write::parse(&body, version, limit)?)).await?;
+    let to = remote_write::Destination { network: network.to_owned(), replica_label: destination.replica_label };
+    let senders = app.remote_writers.clone();
+    let write = app.bodies.compute(bytes, move || Ok(senders.parse(&to, &body, version, limit)?)).await?;
     let readings = write.batch.readings().len() as u64;
     let ack = ingest(app, network, write.batch, Intake::default()).await?;
     // An ack lists only its first rejections, so count what was taken instead.
     let lost = if ack.error.is_some() { readings.saturating_sub(ack.accepted + ack.missing + ack.stale) } else { 0 };
+    let Written { samples, histograms, exemplars } = write.written;
+    // The ack does not say which were a histogram's two readings, so samples are counted lost first.
+    let lost_histograms = (lost as usize).saturating_sub(samples).div_ceil(2);
     let written = [
-        (SAMPLES_WRITTEN, HeaderValue::from(write.samples as u64 - lost)),
-        (HISTOGRAMS_WRITTEN, HeaderValue::from_static("0")),
-        (EXEMPLARS_WRITTEN, HeaderValue::from_static("0")),
+        (SAMPLES_WRITTEN, HeaderValue::from(samples.saturating_sub(lost as usize))),
+        (HISTOGRAMS_WRITTEN, HeaderValue::from(histograms.saturating_sub(lost_histograms))),
+        (EXEMPLARS_WRITTEN, HeaderValue::from(exemplars)),
     ];
     Ok((written, terse(ack)).into_response())
 }

@@ -2,6 +2,7 @@
 
 mod connection;
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -18,6 +19,8 @@ use crate::service::{Backoff, Intake, Metrics, Service, offload};
 
 /// A device that keeps sending something wrong must not fill the log.
 const COMPLAINT_PERIOD: Duration = Duration::from_secs(60);
+/// How many topics without readings are logged, once each.
+const MOST_BARREN_TOPICS: usize = 100;
 /// A connection that lasted this long worked, so the next attempt comes at once.
 const SETTLED: Duration = Duration::from_secs(5);
 
@@ -69,7 +72,7 @@ impl Subscriber {
 
     /// Never ends. It may be dropped at any point and run again, here or on another instance.
     pub async fn run(&self, service: Arc<Service>) {
-        let mut run = Run { subscriber: self, service, complained: None };
+        let mut run = Run { subscriber: self, service, complained: None, barren_topics: HashSet::new() };
         let mut backoff = Backoff::default();
         run.show_connected(false);
         loop {
@@ -93,6 +96,7 @@ struct Run<'a> {
     subscriber: &'a Subscriber,
     service: Arc<Service>,
     complained: Option<Instant>,
+    barren_topics: HashSet<String>,
 }
 
 impl Run<'_> {
@@ -142,13 +146,25 @@ impl Run<'_> {
 
     async fn try_commit(&mut self, messages: &[Publish]) -> Result<()> {
         let (mut batches, mut topics, mut faults, mut skipped) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        for (Publish { topic, .. }, content) in messages.iter().zip(self.parse(messages).await?) {
+        for (Publish { topic, retain, .. }, content) in messages.iter().zip(self.parse(messages).await?) {
             match content {
                 Ok(Some(batch)) => {
                     batches.push(batch);
                     topics.push(topic);
                 }
-                Ok(None) => skipped += 1,
+                Ok(None) => {
+                    skipped += 1;
+                    if !retain
+                        && self.barren_topics.len() < MOST_BARREN_TOPICS
+                        && self.barren_topics.insert(topic.clone())
+                    {
+                        tracing::info!(
+                            subscription = self.subscriber.name(),
+                            topic,
+                            "an MQTT message holds no reading"
+                        );
+                    }
+                }
                 Err(cause) => faults.push((topic, cause)),
             }
         }

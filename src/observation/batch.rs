@@ -142,6 +142,20 @@ impl Batch {
         self.counters.push((NameId(self.name_ends.len() as u32 - 1), counter));
     }
 
+    /// As [`mark_counter`](Self::mark_counter), for each name of which `is_counter` knows. Earlier marks stand.
+    pub fn mark_counters(&mut self, is_counter: impl Fn(&str) -> Option<bool>) {
+        let marks = (0..)
+            .map(NameId)
+            .zip(self.names())
+            .filter_map(|(id, name)| Some((id, find(&self.counters, id).copied().or_else(|| is_counter(name))?)));
+        self.counters = marks.collect();
+    }
+
+    /// The names whose source says whether they are counters.
+    pub fn counters(&self) -> &[(NameId, bool)] {
+        &self.counters
+    }
+
     /// The node to write with an observation's readings: where its newest name was [placed](Self::place).
     pub fn node_of(&self, readings: &[Reading]) -> Option<&str> {
         let newest = readings.iter().map(|reading| reading.name).max_by_key(|name| name.0)?;
@@ -233,13 +247,14 @@ impl Batch {
         self.stamps.iter_mut().filter(|stamp| !matches!(stamp.when, When::At(_)))
     }
 
-    /// Copies some of another batch's observations, with their rejections and the nodes of their names.
+    /// Copies some of another batch's observations, with their rejections and what is known of their names.
     pub fn append(&mut self, other: &Self, observations: Range<usize>) {
         for index in observations {
             let (stamp, readings) = other.observation(index);
             for reading in readings {
                 let name = self.add_name(other.name(reading.name));
                 find(&other.placed, reading.name).into_iter().for_each(|node| self.place(name, node));
+                find(&other.counters, reading.name).into_iter().for_each(|&counter| self.mark_counter(counter));
                 self.push(name, reading.value);
             }
             let rejected = &other.rejected[other.rejected.partition_point(|r| r.observation < index)..];

@@ -10,6 +10,8 @@ pub enum Naming {
     Influx,
     /// `host:9100/node_cpu_seconds_total{cpu="0",job="node"}`: the instance, then the metric and its other labels.
     Prometheus,
+    /// `checkout/http.server.duration_count{http.route="/pay"}`: the service, then the metric and its attributes.
+    OpenTelemetry,
 }
 
 /// What a name says about its sensor. Worked out once, when the name is first seen.
@@ -29,7 +31,8 @@ impl Naming {
                 Series { node: name.rsplit_once('/').unzip().0.unwrap_or("").into(), labels: vec![], counter: false }
             }
             Self::Influx => describe_influx(name),
-            Self::Prometheus => describe_prometheus(name),
+            Self::Prometheus => describe_prometheus(name, "instance"),
+            Self::OpenTelemetry => Series { counter: false, ..describe_prometheus(name, "service") },
         };
         if series.node.is_empty() {
             name.clone_into(&mut series.node);
@@ -67,7 +70,7 @@ fn describe_influx(name: &str) -> Series {
 }
 
 /// A backslash makes the next character plain, in any part of the name.
-fn describe_prometheus(name: &str) -> Series {
+fn describe_prometheus(name: &str, node_label: &str) -> Series {
     let mut rest = name.chars();
     let mut until = |stops: &[char]| {
         let mut text = String::new();
@@ -92,7 +95,7 @@ fn describe_prometheus(name: &str) -> Series {
     let (instance, counter) = (path.join("/"), Naming::is_counter_metric(&metric));
     let mut labels = vec![("__name__".to_owned(), metric)];
     if !instance.is_empty() {
-        labels.push(("instance".to_owned(), instance.clone()));
+        labels.push((node_label.to_owned(), instance.clone()));
     }
     while let (key, Some(_)) = until(&['=']) {
         until(&['"']);

@@ -9,6 +9,8 @@ mod files;
 mod guarantees;
 mod mqtt;
 mod notify;
+mod otlp;
+mod past;
 mod peer;
 mod plant;
 mod prometheus;

@@ -73,7 +73,7 @@ fn devices_payloads_are_read_and_a_lost_broker_is_found_again() {
         ("z/large", &padded(200_000)),
         ("z/too-large", &padded(400_000)),
         ("tele/plug/SENSOR", r#"{"Time":"2026-01-01T12:00:00","ENERGY":{"Power":40}}"#),
-        ("z/door", r#"{"contact":true,"update":{"state":"idle"}}"#),
+        ("z/door", r#"{"contact":true,"update":{"state":"available"}}"#),
     ] {
         publish(&broker, &format!("-s -t {topic}"), payload);
     }
@@ -81,7 +81,7 @@ fn devices_payloads_are_read_and_a_lost_broker_is_found_again() {
     shows(&server, expected.clone());
     let counts = || ["read", "skipped", "invalid"].map(|outcome| total(&server, "onset_mqtt_messages_total", outcome));
     eventually("the counts", || (counts() == [3.0, 2.0, 2.0]).then_some(()));
-    assert!(server.log().contains("z/broken"));
+    assert!(server.log().contains("z/broken") && server.log().contains("tele/plug/LWT"));
 
     broker.kill();
     eventually("the loss to show", || (total(&server, "onset_mqtt_connected", "") == 0.0).then_some(()));

@@ -77,3 +77,23 @@ fn match_feeds_declared_sensors_and_rules_shape_the_rest() {
     assert_eq!(answer(write(&server, "/write?db=hosts&precision=s", "system,host=a load1=9 1767225610")).0, 204);
     assert_eq!(server.alarms("")[0]["labels"], json!({"measurement": "system", "field": "load1", "host": "a"}));
 }
+
+#[test]
+fn health_refusals_and_version_three_are_as_influxdb_has_them() {
+    let mut server = Setup::new().env("ONSET_TOKEN", "t0ken").start();
+    assert_eq!(server.get("/health")["status"], "pass");
+    assert!(server.get("/ping?verbose=true")["version"].is_string());
+    let ping = server.request(Method::HEAD, "/ping").send().unwrap();
+    assert!(ping.status() == 204 && ping.headers().contains_key("X-Influxdb-Version"));
+    let (status, body) = answer(write(&server, "/api/v2/write?bucket=b", LINES));
+    assert_eq!((status, &body["code"], &body["message"]), (401, &json!("unauthorized"), &body["error"]));
+
+    server.token = Some("t0ken".into());
+    assert_eq!(answer(write(&server, "/api/v3/write_lp?db=b", "m a=1 1767225600")).0, 204);
+    assert_eq!(server.get("/v1/networks/b/posterior")["time"], 1_767_225_600);
+    let partly_bad = "m a=2 1767225601000\nm a=oops";
+    for (flags, kept) in [("&accept_partial=false", 1.0), ("&precision=millisecond", 2.0)] {
+        assert_eq!(answer(write(&server, &format!("/api/v3/write_lp?db=b{flags}"), partly_bad)).0, 400);
+        assert_eq!(values(&server, "b"), json!({"m/a": kept}));
+    }
+}

@@ -11,8 +11,9 @@ use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
 use super::console::Console;
-use super::input::{FileFlags, Overrides, read_ahead, read_network};
+use super::input::{FileFlags, Overrides, Recording, read_network};
 use super::outcomes::Outcomes;
+use super::past::PastFlags;
 use super::report::Report;
 use super::text::{AlarmText, counted, moment};
 use crate::detector::view::Page;
@@ -25,7 +26,7 @@ use incidents::Score;
 #[derive(clap::Args)]
 pub struct Args {
     /// CSV, .xlsx, Parquet, JSON, line protocol or OpenMetrics; - is standard input. Several are merged by time
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present = "prometheus", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The network's definition. Without one, every column or name is a sensor that learns what is normal
     #[arg(long, value_name = "FILE")]
@@ -49,25 +50,27 @@ pub struct Args {
     report: Option<PathBuf>,
     #[command(flatten)]
     flags: FileFlags,
+    #[command(flatten)]
+    past: PastFlags,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let definition = definition(&args)?;
     let report = args.report.as_deref().map(|path| Report::new(path, &args.files)).transpose()?;
     let console = Console::new(!args.trace || !io::stdout().is_terminal());
-    let files = console.open(&args.files, args.flags.options(Some(&definition)))?;
-    let options = files.options().clone();
+    let recording = Recording::open(&args.files, args.past, args.flags.options(Some(&definition)), &console)?;
+    let options = recording.options.clone();
     let zone = options.timezone.clone().unwrap_or(TimeZone::UTC);
     let learn_until = args.learn_until.map(|text| file::parse_time(&text, &options)).transpose();
     let learn_until = learn_until.map_err(|cause| anyhow!("--learn-until: {cause}"))?;
     let listener: Arc<dyn Listener> = console.clone();
     let incidents = args.incidents.map(|path| file::read_intervals(&path, &options, &listener)).transpose()?;
 
-    let mut run = Run::new(definition, learn_until, Outcomes::new(&args.files, &console), report)?;
+    let mut run = Run::new(definition, learn_until, Outcomes::new(&recording.names, &console), report)?;
     let mut out = BufWriter::new(io::stdout().lock());
     // A pipe may never end.
     let announces = !args.json && !args.trace && args.files.iter().any(|path| path == "-");
-    for chunk in read_ahead(files, 2) {
+    for chunk in recording.read_ahead(2) {
         let raised = run.alarms.len();
         if args.trace {
             run.trace(&chunk?, &mut out)?
@@ -99,7 +102,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 fn definition(args: &Args) -> anyhow::Result<Definition> {
     let definition = match &args.network {
         Some(path) => read_network(path)?,
-        None => Definition::named(&name_after(&args.files[0])),
+        None => Definition::named(&args.files.first().map_or_else(|| "prometheus".into(), |path| name_after(path))),
     };
     args.overrides.apply(definition)
 }

@@ -11,8 +11,9 @@ use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
 use super::console::Console;
-use super::input::{FileFlags, read_ahead};
+use super::input::{FileFlags, Recording};
 use super::outcomes::Outcomes;
+use super::past::PastFlags;
 use super::text::{AlarmText, counted};
 use crate::detector::Alarm;
 use crate::formats::file::{Chunk, Listener, Options};
@@ -25,12 +26,14 @@ use client::Client;
 const QUEUED_CHUNKS: usize = 64;
 /// Rows that gather while a request is under way go in the next one, up to this many readings.
 const REQUEST_READINGS: usize = 4096;
+/// A larger chunk is sent in parts, so that live readings do not wait long behind it.
+const MAX_REQUEST_READINGS: usize = 4 * REQUEST_READINGS;
 
 #[derive(clap::Args)]
 #[command(after_help = "If the server needs a token, put it in ONSET_TOKEN.")]
 pub struct Args {
     /// CSV, .xlsx, Parquet, JSON, line protocol or OpenMetrics; - is standard input. Several are merged by time
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present = "prometheus", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The server
     #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:7420")]
@@ -49,6 +52,8 @@ pub struct Args {
     retry_for: Option<Span>,
     #[command(flatten)]
     flags: FileFlags,
+    #[command(flatten)]
+    past: PastFlags,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -60,15 +65,17 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let first_row_number = if definition.is_some() { client.next_row_number()? } else { 0 };
     let options = Options { is_live: true, first_row_number, ..args.flags.options(definition.as_ref()) };
     let zone = options.timezone.clone().unwrap_or(TimeZone::UTC);
-    let chunks = read_ahead(console.open(&args.files, options)?, QUEUED_CHUNKS);
+    let recording = Recording::open(&args.files, args.past, options, &console)?;
+    let outcomes = Outcomes::new(&recording.names, &console);
+    // A page of Prometheus's past is large.
+    let chunks = recording.read_ahead(if args.files.is_empty() { 1 } else { QUEUED_CHUNKS });
 
-    let outcomes = Outcomes::new(&args.files, &console);
     let (history, json, source) = (args.history, args.json, format!("send-{:016x}", rand::random::<u64>()));
     let mut sender =
         Sender { client, console, outcomes, history, json, zone, source, sequence: 0, alarms: IndexMap::new() };
     let mut queued = chunks.recv().ok();
     while let Some(chunk) = queued.take() {
-        let mut chunk = chunk.map_err(|error| sender.stopped(error.into()))?;
+        let mut chunk = chunk.map_err(|error| sender.stopped(error))?;
         while chunk.batch.readings().len() < REQUEST_READINGS && queued.is_none() {
             match chunks.try_recv() {
                 Ok(Ok(more)) if more.batch.naming == chunk.batch.naming => chunk.append(&more, 0..more.len()),
@@ -105,7 +112,13 @@ impl Sender {
                 .origin
                 .get_or_insert_with(|| Box::new(Origin { source: self.source.clone(), sequence: self.sequence }));
         }
-        self.post(&chunk)
+        if chunk.batch.readings().len() <= MAX_REQUEST_READINGS {
+            return self.post(&chunk);
+        }
+        let step = (chunk.len() * MAX_REQUEST_READINGS / chunk.batch.readings().len()).max(1);
+        (0..chunk.len())
+            .step_by(step)
+            .try_for_each(|start| self.post(&chunk.part(start..chunk.len().min(start + step))))
     }
 
     fn post(&mut self, chunk: &Chunk) -> anyhow::Result<()> {

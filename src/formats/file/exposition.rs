@@ -1,20 +1,22 @@
-//! Prometheus's and OpenMetrics's text format: `metric{label="value"} 1.5 1767225600`.
+//! Prometheus's and OpenMetrics's text format: `metric{label="value"} 1.5 1767225600`; and saved answers to queries.
 
+use std::fmt::Display;
 use std::io::{BufRead, BufReader, Read};
 
 use crate::formats::Error;
-use crate::formats::prometheus::{Labels, is_ignored};
+use crate::formats::prometheus::notation::Series;
+use crate::formats::prometheus::{is_ignored, metric_of, query};
 use crate::formats::source::Source;
 use crate::formats::table::Spool;
 use crate::network::{MAX_NAME_BYTES, Quoted};
-use crate::observation::Naming;
+use crate::observation::{Naming, Time, When};
 
 /// Without a type or labels, the lines are just as well a table with no header.
 pub fn is_exposition(start: &str) -> bool {
     let mut lines = start.lines().map(str::trim);
     let first = lines.clone().find(|line| !line.is_empty() && !line.starts_with('#')).and_then(Sample::read);
     first.is_some_and(|sample| {
-        !sample.labels.is_empty() || lines.any(|line| line.starts_with("# TYPE ") || line == "# EOF")
+        sample.series.has_braces || lines.any(|line| line.starts_with("# TYPE ") || line == "# EOF")
     })
 }
 
@@ -34,55 +36,56 @@ pub fn spool(mut source: Source) -> Result<Source, Error> {
         let sample = Sample::read(text).ok_or_else(|| fault(format!("{} is not a sample", Quoted(text))))?;
         let time =
             sample.time.ok_or_else(|| fault("the sample has no timestamp, and one scrape is no recording".into()))?;
-        if is_ignored(sample.metric.as_bytes()) || sample.metric.ends_with("_created") {
-            continue;
+        let name = sample.series.name().map_err(fault)?;
+        if !is_ignored(metric_of(&name).as_bytes()) && !metric_of(&name).ends_with("_created") {
+            add(&mut spool, time, &name, sample.value, line)?;
         }
-        let mut labels = Labels::default();
-        labels.add(b"__name__", sample.metric.as_bytes())?;
-        sample.labels.iter().try_for_each(|(key, value)| labels.add(key.as_bytes(), value.as_bytes()))?;
-        spool.cell(time);
-        spool.cell(labels.name().map_err(fault)?);
-        spool.cell(format_args!("{:?}", if sample.value.is_finite() { sample.value } else { f64::NAN }));
-        spool.end_row(line)?;
     }
-    let header = ["time", "series", "value"].map(String::from).into();
-    Ok(spool.finish(&source, Some(header), Naming::Prometheus)?)
+    finish(spool, &source)
+}
+
+/// A saved answer of the query API. It is read whole, as the server made it.
+pub fn spool_answer(mut source: Source) -> Result<Source, Error> {
+    const MAX_BYTES: u64 = 256 << 20;
+    let mut body = Vec::new();
+    if source.read()?.take(MAX_BYTES).read_to_end(&mut body)? as u64 == MAX_BYTES {
+        return Err(Error::TooLarge(format!("a saved answer may take {} MiB; use --prometheus", MAX_BYTES >> 20)));
+    }
+    let (batch, mut spool) = (query::Reader::default().page(&body, Time::MIN..Time(i64::MAX))?.batch, Spool::new()?);
+    if let Some(rejection) = batch.rejected.first() {
+        return Err(Error::Malformed(rejection.reason.clone()));
+    }
+    for (stamp, readings) in batch.observations() {
+        let When::At(time) = stamp.when else { continue };
+        readings.iter().try_for_each(|reading| add(&mut spool, time, batch.name(reading.name), reading.value, 0))?;
+    }
+    finish(spool, &source)
+}
+
+fn add(spool: &mut Spool, time: impl Display, name: &str, value: f64, line: u64) -> Result<(), Error> {
+    spool.cell(time);
+    spool.cell(name);
+    spool.cell(format_args!("{:?}", if value.is_finite() { value } else { f64::NAN }));
+    Ok(spool.end_row(line)?)
+}
+
+fn finish(spool: Spool, source: &Source) -> Result<Source, Error> {
+    Ok(spool.finish(source, Some(["time", "series", "value"].map(String::from).into()), Naming::Prometheus)?)
 }
 
 struct Sample<'a> {
-    metric: &'a str,
-    labels: Vec<(&'a str, String)>,
+    series: Series<'a>,
     value: f64,
     time: Option<&'a str>,
 }
 
 impl<'a> Sample<'a> {
     fn read(line: &'a str) -> Option<Self> {
-        let (metric, mut rest) = line.split_at(line.find(|c: char| !c.is_ascii_alphanumeric() && !"_:".contains(c))?);
-        let mut labels = Vec::new();
-        if let Some(mut inside) = rest.trim_start().strip_prefix('{') {
-            rest = loop {
-                inside = inside.trim_start_matches([' ', ',']);
-                if let Some(rest) = inside.strip_prefix('}') {
-                    break rest;
-                }
-                let (key, quoted) = inside.split_once('=')?;
-                let (mut chars, mut value) = (quoted.trim_start().strip_prefix('"')?.chars(), String::new());
-                loop {
-                    match chars.next()? {
-                        '"' => break,
-                        '\\' => value.push(chars.next().map(|c| if c == 'n' { '\n' } else { c })?),
-                        c => value.push(c),
-                    }
-                }
-                labels.push((key.trim(), value));
-                inside = chars.as_str();
-            };
-        }
+        let (series, rest) = Series::read(line)?;
         // An exemplar may follow.
         let mut words = rest.split('#').next()?.split_whitespace();
         let (value, time) = (words.next()?.parse().ok()?, words.next());
         let is_whole = words.next().is_none() && time.is_none_or(|time| time.parse::<f64>().is_ok());
-        (is_whole && metric.starts_with(|c: char| !c.is_ascii_digit())).then_some(Self { metric, labels, value, time })
+        is_whole.then_some(Self { series, value, time })
     }
 }

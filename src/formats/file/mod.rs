@@ -20,6 +20,7 @@ use reader::Reader;
 use super::chunk::CHUNK_READINGS;
 pub use super::chunk::{Chunk, Place};
 pub use super::options::{DateOrder, DecimalMark, Declared, Options, TimeUnit};
+use super::prometheus::notation;
 use super::source::Source;
 pub use super::source::{Listener, read_text};
 pub use super::table::parse_time;
@@ -52,6 +53,8 @@ struct Open {
     chunk: Chunk,
     /// The first observation of the chunk that has not been passed on.
     next: usize,
+    /// Whether its names are those of series exported from Prometheus, once some have been seen.
+    is_export: Option<bool>,
 }
 
 impl Files {
@@ -64,7 +67,7 @@ impl Files {
             let (reader, name) =
                 (source.and_then(|source| Reader::open(source, &mut all.options)), Source::name_of(path));
             let reader = reader.map_err(|error| FileError { file: name.clone(), error })?;
-            all.files.push(Open { name, reader: Some(reader), chunk: Chunk::default(), next: 0 });
+            all.files.push(Open { name, reader: Some(reader), chunk: Chunk::default(), next: 0, is_export: None });
             all.refill(index)?;
         }
         Ok(all)
@@ -80,6 +83,9 @@ impl Files {
         let chunk = file.reader.as_mut().map_or(Ok(None), Reader::next);
         (file.chunk, file.next) =
             (chunk.map_err(|error| FileError { file: file.name.clone(), error })?.unwrap_or_default(), 0);
+        if *file.is_export.get_or_insert_with(|| notation::is_export(&file.chunk.batch)) {
+            file.chunk.batch = notation::as_series(&file.chunk.batch);
+        }
         file.chunk.places.iter_mut().for_each(|place| place.file = index);
         match file.chunk.is_empty() {
             true => file.reader = None,

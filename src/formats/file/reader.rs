@@ -38,21 +38,24 @@ impl Reader {
                     r#"JSON from a pipe that stays open must be observations, as in {"readings": {"flow": 12.1}}"#;
                 return Err(Error::Malformed(cause.into()));
             }
+            (true, false) if start.contains(r#""resultType""#) && start.contains(r#""matrix""#) => {
+                return Self::series(exposition::spool_answer(source)?, options);
+            }
             (true, false) => return Self::table(records::spool(source)?, options),
             _ if is_line_protocol(start) => Self::LineProtocol(Stream::new(source.read()?)),
-            _ if exposition::is_exposition(&whole_start) => {
-                let (time_column, name_columns) = (Some("time".into()), vec!["series".into()]);
-                return Self::table(
-                    exposition::spool(source)?,
-                    &mut Options { time_column, name_columns, ..options.clone() },
-                );
-            }
+            _ if exposition::is_exposition(&whole_start) => return Self::series(exposition::spool(source)?, options),
             _ => return Self::table(source, options),
         };
         if options.time_column.is_some() || !options.columns.is_empty() || !options.name_columns.is_empty() {
             return Err(Error::Malformed("only a table has columns to choose, and this holds observations".into()));
         }
         Ok(stream)
+    }
+
+    fn series(source: Source, options: &Options) -> Result<Self, Error> {
+        let (time_column, name_columns) = (Some("time".into()), vec!["series".into()]);
+        // The network may take them by their labels, whatever their names.
+        Self::table(source, &mut Options { time_column, name_columns, network: None, ..options.clone() })
     }
 
     fn table(mut source: Source, options: &mut Options) -> Result<Self, Error> {

@@ -126,6 +126,23 @@ load 0.5 1767225630
     assert!(refusal("up{job=\"a\"} 1\n").starts_with("line 1: the sample has no timestamp"));
 }
 
+#[test]
+fn exported_series_are_named_as_remote_write_names_them() {
+    for text in [
+        r#"Time,"sent_total{job=""j"", instance=""h:1""}"~1767225600,5"#,
+        r#"time,series,value~1767225600,"{__name__=""sent_total"",instance=""h:1"",job=""j""}",5"#,
+        r#"__name__,instance,job,timestamp,value~sent_total,h:1,j,1767225600,5"#,
+        r#"{"time": 1767225600, "readings": {"h:1/sent_total{job=\"j\"}": 5}}"#,
+        r#"{"status": "success", "data": {"resultType": "matrix", "result": [
+            {"metric": {"__name__": "sent_total", "instance": "h:1", "job": "j"}, "values": [[1767225600, "5"]]}]}}"#,
+    ] {
+        let read = read(&text.replace('~', "\n"));
+        assert_eq!(read.observations, [r#"1767225600 h:1/sent_total{job="j"}=5"#], "{text}");
+        let series = read.chunks[0].batch.describe(crate::observation::NameId(0));
+        assert_eq!((&*series.node, series.counter), ("h:1", true));
+    }
+}
+
 /// `tests/tables/make.py` writes these.
 #[test]
 fn workbooks_and_parquet() {

@@ -2,7 +2,9 @@
 
 pub(super) mod wire;
 
-use wire::{Fields, invalid, put_bytes, put_double, put_integer};
+use std::collections::{BTreeMap, HashMap};
+
+use wire::{Fields, Value, invalid, put_bytes, put_double, put_integer};
 
 use super::limits::Budget;
 use super::stamp::{self, Builder};
@@ -22,18 +24,19 @@ const NAME: u64 = 1;
 const VALUE: u64 = 2;
 const OBSERVATIONS: u64 = 14;
 const NAMING: u64 = 15;
+const COUNTERS: u64 = 16;
 // The field of `Ack` that holds its nodes, and that of `ServerMessage` that holds an `Ack`.
 const ACK_NODES: u64 = 5;
 const ACK: u64 = 1;
 
 // Each enum's values, in the order of their numbers.
 const INFERENCES: [Option<StepInference>; 3] = [None, Some(StepInference::Exact), Some(StepInference::MeanField)];
-const NAMINGS: [Naming; 3] = [Naming::Plain, Naming::Influx, Naming::Prometheus];
+const NAMINGS: [Naming; 4] = [Naming::Plain, Naming::Influx, Naming::Prometheus, Naming::OpenTelemetry];
 
 /// Reads an `Observation` or an `Observations`. They have no field number in common.
 pub fn parse(body: &[u8]) -> Result<Batch, Error> {
     let (mut builder, budget) = (Builder::default(), Budget::for_body(body.len()));
-    let (mut fields, mut is_single) = (Fields(body), false);
+    let (mut fields, mut is_single, mut counters) = (Fields(body), false, HashMap::new());
     while let Some((number, value)) = fields.next()? {
         match number {
             OBSERVATIONS => observation(value.message()?, &mut builder, budget)?,
@@ -41,12 +44,20 @@ pub fn parse(body: &[u8]) -> Result<Batch, Error> {
                 let naming = NAMINGS.get(value.integer()? as usize);
                 builder.batch.naming = *naming.ok_or_else(|| invalid("naming has an unknown value"))?;
             }
+            COUNTERS => {
+                let entry = value.message()?;
+                let name = entry.last(NAME)?.map_or(Ok(""), Value::text)?;
+                counters.insert(name, entry.last(VALUE)?.map_or(Ok(0), Value::integer)? != 0);
+            }
             ..OBSERVATIONS => is_single = true,
             _ => {}
         }
     }
     if is_single {
         observation(Fields(body), &mut builder, budget)?;
+    }
+    if !counters.is_empty() {
+        builder.batch.mark_counters(|name| counters.get(name).copied());
     }
     Ok(builder.batch)
 }
@@ -123,6 +134,13 @@ pub fn encode(batch: &Batch) -> Vec<u8> {
         }
         put_bytes(&mut body, OBSERVATIONS, &message);
     }
+    for (name, &is_counter) in batch.counters().iter().map(|(id, is)| (batch.name(*id), is)).collect::<BTreeMap<_, _>>()
+    {
+        entry.clear();
+        put_bytes(&mut entry, NAME, name.as_bytes());
+        put_integer(&mut entry, VALUE, is_counter.into());
+        put_bytes(&mut body, COUNTERS, &entry);
+    }
     body
 }
 
@@ -180,11 +198,16 @@ mod tests {
     fn a_bad_observation_loses_only_itself() {
         use proto::observation::When::{Time, TimeNanos};
         let observations = [Time(1.5), Time(1_767_225_600_000.0), TimeNanos(-2_000_000_000)].map(message).into();
-        let list = proto::Observations { observations, naming: proto::Naming::Influx.into() };
+        let list = proto::Observations {
+            observations,
+            naming: proto::Naming::Influx.into(),
+            counters: [("b".into(), true)].into(),
+        };
         let batch = parse(&list.encode_to_vec()).unwrap();
         assert_eq!(shown(&batch), ["1.5 a=0 b=2.5", "-2 a=0 b=2.5"]);
         assert!(refused(&batch)[0].starts_with("1 *: time is 1767225600000, which looks like milliseconds"));
         assert_eq!(batch.naming, Naming::Influx);
+        assert_eq!(proto::Observations::decode(&*encode(&batch)).unwrap().counters, list.counters);
     }
 
     #[test]

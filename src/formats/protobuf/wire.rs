@@ -11,6 +11,7 @@ pub enum Value<'a> {
 }
 
 /// The rest of a message.
+#[derive(Clone, Copy, Default)]
 pub struct Fields<'a>(pub &'a [u8]);
 
 impl<'a> Fields<'a> {
@@ -37,6 +38,25 @@ impl<'a> Fields<'a> {
             _ => return Err(invalid("a field has no known wire type")),
         };
         Ok(Some((key >> 3, value)))
+    }
+
+    /// The value of a field that is not repeated.
+    pub fn last(mut self, field: u64) -> Result<Option<Value<'a>>, Error> {
+        let mut last = None;
+        while let Some((number, value)) = self.next()? {
+            last = if number == field { Some(value) } else { last };
+        }
+        Ok(last)
+    }
+
+    /// Gives `read` each message of a repeated field.
+    pub fn each(mut self, field: u64, mut read: impl FnMut(Self) -> Result<(), Error>) -> Result<(), Error> {
+        while let Some((number, value)) = self.next()? {
+            if number == field {
+                read(value.message()?)?;
+            }
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -72,6 +92,10 @@ impl<'a> Value<'a> {
     #[inline(always)]
     pub fn double(self) -> Result<f64, Error> {
         if let Self::Fixed64(bits) = self { Ok(f64::from_bits(bits)) } else { Err(invalid("expected a double field")) }
+    }
+
+    pub fn fixed(self) -> Result<u64, Error> {
+        if let Self::Fixed64(bits) = self { Ok(bits) } else { Err(invalid("expected a 64-bit field")) }
     }
 
     #[inline(always)]

@@ -1,14 +1,16 @@
 //! Prometheus remote write, 1.0 and 2.0.
-//!
-//! A series is the sensor `instance/metric{label="value",…}`. Samples with the same time make one observation.
 
 mod reader;
 #[cfg(test)]
 pub(super) mod tests;
 
-use reader::Reader;
+use std::sync::{Mutex, PoisonError, RwLock};
+
+use reader::{Contents, Reader};
 
 use super::Error;
+use super::prometheus::samples::gather;
+use super::prometheus::{Replicas, Types};
 use crate::observation::Batch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,19 +31,71 @@ impl Version {
             Some(_) => None,
         }
     }
+
+    // The versions number these two fields of a series the other way round.
+    fn histograms_field(self) -> u64 {
+        if self == Self::V1 { 4 } else { 3 }
+    }
+
+    fn exemplars_field(self) -> u64 {
+        if self == Self::V1 { 3 } else { 4 }
+    }
 }
 
 #[derive(Debug)]
 pub struct Write {
     pub batch: Batch,
-    /// For `X-Prometheus-Remote-Write-Samples-Written`. It counts buckets and end markers, so that the sender does
-    /// not report them lost. Native histograms and exemplars are never written.
-    pub samples: usize,
+    pub written: Written,
 }
 
-/// `body` is in snappy's block format, and may hold up to `max_bytes`.
+/// For the `X-Prometheus-Remote-Write-…-Written` headers. They count what is accepted and then not watched, such as
+/// buckets, exemplars and a standby replica's samples, so that the sender does not report it lost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Written {
+    pub samples: usize,
+    pub histograms: usize,
+    pub exemplars: usize,
+}
+
+/// Where a request goes.
+#[derive(Default)]
+pub struct Destination {
+    pub network: String,
+    /// A label that tells replicas apart, beside `__replica__` and `prometheus_replica`.
+    pub replica_label: String,
+}
+
+/// What one request tells about later ones: metrics' types, and which replica to follow.
+#[derive(Default)]
+pub struct Senders {
+    types: RwLock<Types>,
+    replicas: Mutex<Replicas>,
+}
+
+impl Senders {
+    /// `body` is in snappy's block format, and may hold up to `max_bytes`.
+    pub fn parse(&self, to: &Destination, body: &[u8], version: Version, max_bytes: usize) -> Result<Write, Error> {
+        let message = decompress(body, max_bytes)?;
+        let Contents { mut batch, mut samples, replicas, types, written } =
+            Reader::read_request(&message, version, &to.replica_label)?;
+        if !types.is_empty() {
+            self.types.write().unwrap_or_else(PoisonError::into_inner).learn(&to.network, &types);
+        }
+        if version == Version::V1 {
+            self.types.read().unwrap_or_else(PoisonError::into_inner).mark(&to.network, &mut batch);
+        }
+        if !replicas.is_empty() {
+            let mut known = self.replicas.lock().unwrap_or_else(PoisonError::into_inner);
+            known.choose(&to.network, &batch, &replicas, &mut samples);
+        }
+        gather(&mut batch, samples);
+        Ok(Write { batch, written })
+    }
+}
+
+/// Reads one request on its own.
 pub fn parse(body: &[u8], version: Version, max_bytes: usize) -> Result<Write, Error> {
-    Reader::read_request(&decompress(body, max_bytes)?, version)
+    Senders::default().parse(&Destination::default(), body, version, max_bytes)
 }
 
 /// As the body's first bytes claim. Decompressing holds it to that.

@@ -1,26 +1,25 @@
 //! A decompressed request's series, as one batch.
 
-use foldhash::HashMap;
-
-use super::{Version, Write};
+use super::{Version, Written};
 use crate::formats::Error;
 use crate::formats::limits::Budget;
+use crate::formats::prometheus::samples::{STALE_MARKER, Sample};
 use crate::formats::prometheus::{Labels, is_ignored};
 use crate::formats::protobuf::wire::{Fields, Value, invalid};
 use crate::network::Quoted;
 use crate::observation::{Batch, NameId, Naming, Time};
 
-/// The NaN that says that a series has ended.
-pub const STALE_MARKER: u64 = 0x7ff0_0000_0000_0002;
-
 // The fields of 1.0's `WriteRequest` and 2.0's `Request`, and of the `TimeSeries` in either.
 const V1_SERIES: u64 = 1;
+const V1_METADATA: u64 = 3;
 const V2_SYMBOLS: u64 = 4;
 const V2_SERIES: u64 = 5;
 const LABELS: u64 = 1;
 const SAMPLES: u64 = 2;
 const V2_METADATA: u64 = 5;
-// Values of 2.0's `MetricType`.
+/// The `reset_hint` of a native histogram that does not count up.
+const GAUGE_HISTOGRAM: u64 = 3;
+// Values of `MetricType`.
 pub const COUNTER: u64 = 1;
 pub const GAUGE: u64 = 2;
 
@@ -38,12 +37,6 @@ fn check_count(count: usize, what: &str) -> Result<(), Error> {
     }
 }
 
-struct Sample {
-    time: Time,
-    name: NameId,
-    value: f64,
-}
-
 /// A series that the request has had already.
 #[derive(Clone, Copy)]
 struct Known<'a> {
@@ -55,13 +48,27 @@ struct Known<'a> {
 
 /// What a series holds, beside its labels and samples.
 #[derive(Default)]
-struct Contents {
+struct Extras {
     /// The bytes up to the end of its last label.
     label_bytes: usize,
     has_labels_after_samples: bool,
     has_lone_key: bool,
     metric_type: u64,
     bad_time: Option<i64>,
+    has_histograms: bool,
+    exemplars: usize,
+}
+
+/// What a request holds.
+pub struct Contents<'a> {
+    /// It has the names, and no readings yet.
+    pub batch: Batch,
+    pub samples: Vec<Sample>,
+    /// The series that came from one of several replicas.
+    pub replicas: Vec<(NameId, &'a [u8])>,
+    /// Metrics, each with whether it is a counter or a gauge. Version 1.0 sends these apart from the series.
+    pub types: Vec<(&'a str, bool)>,
+    pub written: Written,
 }
 
 #[derive(Default)]
@@ -70,6 +77,9 @@ pub struct Reader<'a> {
     symbols: Vec<&'a [u8]>,
     samples: Vec<Sample>,
     ignored: usize,
+    replicas: Vec<(NameId, &'a [u8])>,
+    types: Vec<(&'a str, bool)>,
+    written: Written,
     /// The current series's.
     labels: Labels<'a>,
     /// A request with several scrapes has their series in one order, so each name is spelled once, with no hashing.
@@ -78,8 +88,9 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn read_request(message: &'a [u8], version: Version) -> Result<Write, Error> {
+    pub fn read_request(message: &'a [u8], version: Version, replica_label: &'a str) -> Result<Contents<'a>, Error> {
         let mut reader = Self { batch: Batch::new(Naming::Prometheus), ..Self::default() };
+        reader.labels.replica_label = replica_label.as_bytes();
         let expected = (message.len() / SHORT_SERIES_BYTES).min(MAX_KNOWN);
         reader.samples.reserve(expected);
         reader.known.reserve(expected);
@@ -98,6 +109,8 @@ impl<'a> Reader<'a> {
             if let (Version::V1, V1_SERIES) | (Version::V2, V2_SERIES) = (version, number) {
                 reader.series(value.message()?.0, version)?;
                 budget.check(&reader.batch)?;
+            } else if (version, number) == (Version::V1, V1_METADATA) {
+                reader.metadata(value.message()?)?;
             }
         }
         Ok(reader.finish())
@@ -109,8 +122,9 @@ impl<'a> Reader<'a> {
         if let Some(&Known { start, name }) = self.known.get(self.expected)
             && let Some(rest) = series.strip_prefix(start)
         {
-            let contents = self.read(rest, name.unwrap_or(NameId(0)), version)?;
-            if contents.label_bytes == 0 && contents.bad_time.is_none() {
+            let extras = self.read(rest, name.unwrap_or(NameId(0)), version)?;
+            if extras.label_bytes == 0 && extras.bad_time.is_none() && !extras.has_histograms {
+                self.written.exemplars += extras.exemplars;
                 self.expected = if self.expected + 1 < self.known.len() { self.expected + 1 } else { 0 };
                 if name.is_none() {
                     self.ignored += self.samples.drain(first..).len();
@@ -121,27 +135,31 @@ impl<'a> Reader<'a> {
         }
 
         let id = NameId(self.batch.names().len() as u32);
-        let contents = self.read(series, id, version)?;
+        let extras = self.read(series, id, version)?;
+        self.written.exemplars += extras.exemplars;
         let name = if is_ignored(self.labels.metric()) {
             self.ignored += self.samples.drain(first..).len();
             None
-        } else if let Err(reason) = self.add_name(&contents) {
+        } else if let Err(reason) = self.add_name(&extras) {
             self.samples.truncate(first);
             self.batch.reject(None, reason);
             return Ok(());
         } else {
             Some(id)
         };
-        if !contents.has_labels_after_samples && self.known.len() < MAX_KNOWN {
-            self.known.push(Known { start: &series[..contents.label_bytes], name });
+        if extras.has_histograms {
+            self.histograms(Fields(series), version)?;
+        }
+        if !extras.has_labels_after_samples && self.known.len() < MAX_KNOWN {
+            self.known.push(Known { start: &series[..extras.label_bytes], name });
         }
         Ok(())
     }
 
     /// Reads the labels, and adds the samples under `name`.
     #[inline(always)]
-    fn read(&mut self, series: &'a [u8], name: NameId, version: Version) -> Result<Contents, Error> {
-        let (mut fields, mut contents, mut key, mut has_samples) = (Fields(series), Contents::default(), None, false);
+    fn read(&mut self, series: &'a [u8], name: NameId, version: Version) -> Result<Extras, Error> {
+        let (mut fields, mut extras, mut key, mut has_samples) = (Fields(series), Extras::default(), None, false);
         self.labels.clear();
         while let Some((number, value)) = fields.next()? {
             if number == LABELS {
@@ -149,34 +167,37 @@ impl<'a> Reader<'a> {
                     Version::V1 => self.label(value.message()?)?,
                     Version::V2 => self.label_references(value, &mut key)?,
                 }
-                (contents.label_bytes, contents.has_labels_after_samples) =
-                    (series.len() - fields.0.len(), has_samples);
+                (extras.label_bytes, extras.has_labels_after_samples) = (series.len() - fields.0.len(), has_samples);
             } else if number == SAMPLES {
                 let (value, millis) = sample(value.message()?)?;
                 match millis.checked_mul(1_000_000) {
                     Some(nanos) => self.samples.push(Sample { time: Time(nanos), name, value }),
-                    None => contents.bad_time = Some(millis),
+                    None => extras.bad_time = Some(millis),
                 }
                 has_samples = true;
                 check_count(self.samples.len(), "samples")?;
+            } else if number == version.histograms_field() {
+                extras.has_histograms = true;
+            } else if number == version.exemplars_field() {
+                extras.exemplars += 1;
             } else if number == V2_METADATA && version == Version::V2 {
                 let mut metadata = value.message()?;
                 while let Some((number, value)) = metadata.next()? {
-                    contents.metric_type = if number == 1 { value.integer()? } else { contents.metric_type };
+                    extras.metric_type = if number == 1 { value.integer()? } else { extras.metric_type };
                 }
             }
         }
-        Ok(Contents { has_lone_key: key.is_some(), ..contents })
+        Ok(Extras { has_lone_key: key.is_some(), ..extras })
     }
 
     #[inline(always)]
-    fn add_name(&mut self, &Contents { has_lone_key, metric_type, bad_time, .. }: &Contents) -> Result<(), String> {
+    fn add_name(&mut self, &Extras { has_lone_key, metric_type, bad_time, .. }: &Extras) -> Result<(), String> {
         if has_lone_key {
             return Err("a label has no value".into());
         }
         let (metric, name) = (self.labels.metric(), self.labels.name()?);
         let metric = || String::from_utf8_lossy(metric);
-        self.batch.add_name(name);
+        let id = self.batch.add_name(name);
         let is_counter = metric_type == COUNTER;
         if matches!(metric_type, COUNTER | GAUGE) && is_counter != Naming::is_counter_metric(&metric()) {
             self.batch.mark_counter(is_counter);
@@ -185,7 +206,60 @@ impl<'a> Reader<'a> {
             let reason = format!("{} has the time {millis}, must be milliseconds since 1970", Quoted(&metric()));
             self.batch.reject(Some(name), reason);
         }
+        if !self.labels.replica.is_empty() {
+            self.replicas.push((id, self.labels.replica));
+        }
         Ok(())
+    }
+
+    /// Adds native histograms as the `_count` and `_sum` that classic ones have.
+    #[cold]
+    fn histograms(&mut self, series: Fields<'a>, version: Version) -> Result<(), Error> {
+        let (mut all, mut is_gauge) = (Vec::new(), false);
+        series.each(version.histograms_field(), |mut fields| {
+            let (mut count, mut sum, mut millis) = (0.0, 0.0, 0);
+            while let Some((number, value)) = fields.next()? {
+                match number {
+                    1 => count = value.integer()? as f64,
+                    2 => count = value.double()?,
+                    3 => sum = value.double()?,
+                    14 => is_gauge = value.integer()? == GAUGE_HISTOGRAM,
+                    15 => millis = value.integer()? as i64,
+                    _ => {}
+                }
+            }
+            let time =
+                Time(millis.checked_mul(1_000_000).ok_or_else(|| invalid("a histogram's time is out of range"))?);
+            all.push((time, [if sum.to_bits() == STALE_MARKER { sum } else { count }, sum]));
+            check_count(self.samples.len() + 2 * all.len(), "samples")
+        })?;
+        let mut added = 0;
+        for (part, suffix) in ["_count", "_sum"].into_iter().enumerate() {
+            let name = NameId(self.batch.names().len() as u32);
+            self.labels.suffix = suffix;
+            match self.add_name(&Extras::default()) {
+                Ok(()) => added += 1,
+                Err(reason) => {
+                    self.batch.reject(None, reason);
+                    break;
+                }
+            }
+            if is_gauge {
+                self.batch.mark_counter(false);
+            }
+            self.samples.extend(all.iter().map(|&(time, parts)| Sample { time, name, value: parts[part] }));
+        }
+        self.labels.suffix = "";
+        self.written.histograms += all.len() * added / 2;
+        Ok(())
+    }
+
+    fn metadata(&mut self, fields: Fields<'a>) -> Result<(), Error> {
+        let metric_type = fields.last(1)?.map_or(Ok(0), Value::integer)?;
+        if let (COUNTER | GAUGE, Some(metric)) = (metric_type, fields.last(2)?) {
+            self.types.push((metric.text()?, metric_type == COUNTER));
+        }
+        check_count(self.types.len(), "types")
     }
 
     #[inline(always)]
@@ -219,21 +293,10 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Order holds only within a series, and the detector wants it across them.
-    fn finish(mut self) -> Write {
-        let (batch, samples) = (&mut self.batch, &mut self.samples);
-        let count = samples.len() + self.ignored;
-        samples.sort_by_key(|sample| sample.time);
-        batch.ended = ended(batch, samples);
-        samples.retain(|sample| sample.value.to_bits() != STALE_MARKER);
-        for together in samples.chunk_by(|a, b| a.time == b.time) {
-            for sample in together {
-                // Infinity is an ordinary value to Prometheus, so it must not fail the request.
-                batch.push(sample.name, if sample.value.is_finite() { sample.value } else { f64::NAN });
-            }
-            batch.finish(together[0].time.into());
-        }
-        Write { batch: self.batch, samples: count }
+    fn finish(self) -> Contents<'a> {
+        let written =
+            Written { samples: self.samples.len() + self.ignored - 2 * self.written.histograms, ..self.written };
+        Contents { batch: self.batch, samples: self.samples, replicas: self.replicas, types: self.types, written }
     }
 }
 
@@ -249,19 +312,4 @@ fn sample(mut fields: Fields) -> Result<(f64, i64), Error> {
         }
     }
     Ok(sample)
-}
-
-/// The series whose last sample is a marker. One series can appear many times in a request, under different ids.
-fn ended(batch: &Batch, samples: &[Sample]) -> Vec<NameId> {
-    let mut ended = HashMap::default();
-    for sample in samples {
-        if sample.value.to_bits() == STALE_MARKER {
-            ended.insert(batch.name(sample.name), sample.name);
-        } else if !ended.is_empty() {
-            ended.remove(batch.name(sample.name));
-        }
-    }
-    let mut ended: Vec<_> = ended.into_values().collect();
-    ended.sort_unstable_by_key(|name| name.0);
-    ended
 }

@@ -1,5 +1,6 @@
-use super::reader::{COUNTER, GAUGE, STALE_MARKER};
+use super::reader::{COUNTER, GAUGE};
 use super::*;
+use crate::formats::prometheus::samples::STALE_MARKER;
 use crate::formats::protobuf::wire::{put_bytes, put_double, put_integer};
 use crate::formats::testing::shown;
 use crate::observation::NameId;
@@ -48,7 +49,7 @@ fn samples_are_ordered_and_merged() {
             ("job=nameless", 0, &[(1, 9.0)]),
             ("__name__=load", 0, &[(1, 5.0), (2, 6.0)]),
         ];
-        let Write { batch, samples } = read(version, &all);
+        let Write { batch, written: Written { samples, .. } } = read(version, &all);
         let up = r#"h:1/up{a="b",job="j"}"#;
         assert_eq!(shown(&batch), ["1 load=5".to_owned(), format!("2 {up}=1 load=6"), format!("3 {up}=NaN")]);
         assert_eq!((samples, batch.rejected.len()), (5, 1));
@@ -70,7 +71,7 @@ fn a_series_that_comes_again_is_named_once() {
     let scrape = |samples| [("__name__=a", 0, samples), ("__name__=b_bucket", 0, samples), ("__name__=c", 0, samples)];
     let longer = [("__name__=a job=j", 0, &[(3, 7.0)][..])];
     let all = [&scrape(&[(1, 5.0)][..])[..], &scrape(&[(2, 6.0)]), &longer].concat();
-    let Write { batch, samples } = read(Version::V1, &all);
+    let Write { batch, written: Written { samples, .. } } = read(Version::V1, &all);
     assert_eq!(shown(&batch), ["1 a=5 c=5", "2 a=6 c=6", r#"3 a{job="j"}=7"#]);
     assert_eq!((samples, batch.names().len()), (7, 3));
 }
@@ -116,4 +117,63 @@ fn content_types() {
 fn the_decompressed_size_is_capped() {
     let body = snap::raw::Encoder::new().compress_vec(&[0; 2000]).unwrap();
     assert!(parse(&body, Version::V1, 1000).unwrap_err().is_too_large());
+}
+
+fn send(senders: &Senders, message: &[u8], version: Version) -> Write {
+    let to = Destination { network: "n".into(), replica_label: "twin".into() };
+    senders.parse(&to, &snap::raw::Encoder::new().compress_vec(message).unwrap(), version, 1 << 20).unwrap()
+}
+
+fn nested(field: u64, bytes: &[u8]) -> Vec<u8> {
+    let mut message = Vec::new();
+    put_bytes(&mut message, field, bytes);
+    message
+}
+
+#[test]
+fn a_native_histogram_is_its_count_and_sum() {
+    let mut histogram = Vec::new();
+    put_integer(&mut histogram, 1, 7);
+    put_double(&mut histogram, 3, 2.5);
+    put_integer(&mut histogram, 15, 1000);
+    let label = nested(1, &[nested(1, b"__name__"), nested(2, b"wait")].concat());
+    let v1 = nested(1, &[label, nested(4, &histogram), nested(3, &[])].concat());
+    let series = nested(5, &[nested(1, &[1, 2]), nested(3, &histogram), nested(4, &[])].concat());
+    let v2 = [nested(4, b""), nested(4, b"__name__"), nested(4, b"wait"), series].concat();
+    for (message, version) in [(v1, Version::V1), (v2, Version::V2)] {
+        let write = send(&Senders::default(), &message, version);
+        assert_eq!(shown(&write.batch), ["1 wait_count=7 wait_sum=2.5"]);
+        assert_eq!(write.written, Written { samples: 0, histograms: 1, exemplars: 1 });
+    }
+}
+
+#[test]
+fn version_one_sends_types_apart_from_the_series() {
+    let senders = Senders::default();
+    let declare = |kind: u64, metric: &str| {
+        send(&senders, &nested(3, &[vec![8, kind as u8], nested(2, metric.as_bytes())].concat()), Version::V1)
+    };
+    let series = message(Version::V1, &[("__name__=a instance=h", 0, &[]), ("__name__=b_count k=v", 0, &[])]);
+    let counters = || [0, 1].map(|id| send(&senders, &series, Version::V1).batch.describe(NameId(id)).counter);
+    assert_eq!(counters(), [false, true]);
+    declare(COUNTER, "a");
+    declare(GAUGE, "b_count");
+    assert_eq!(counters(), [true, false]);
+    // Where targets disagree, a sensor must not change its kind every minute.
+    declare(GAUGE, "a");
+    declare(COUNTER, "a");
+    assert_eq!(counters(), [false, false]);
+}
+
+#[test]
+fn one_replica_is_followed_until_it_stops() {
+    for label in ["prometheus_replica", "__replica__", "twin"] {
+        let senders = Senders::default();
+        let scrape = |(replica, second): (&str, i64)| {
+            let labels = format!("__name__=x {label}={replica}");
+            shown(&send(&senders, &message(Version::V1, &[(&labels, 0, &[(second, 1.0)])]), Version::V1).batch)
+        };
+        let scrapes = [("a", 0), ("b", 1), ("a", 10), ("b", 11), ("b", 11), ("b", 21), ("a", 30), ("b", 31)];
+        assert_eq!(scrapes.map(scrape).concat(), ["0 x=1", "10 x=1", "21 x=1", "31 x=1"]);
+    }
 }

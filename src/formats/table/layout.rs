@@ -20,12 +20,17 @@ use crate::network::Quoted;
 /// What a Flux query adds to its results. Every other column beside `_value` names the series.
 const FLUX_COLUMNS: [&str; 6] = ["", "result", "table", "_start", "_stop", "_time"];
 
+/// Beside this column, every other but the value is a label of a Prometheus series.
+const METRIC_LABEL: &str = "__name__";
+
 pub struct Layout {
     /// The columns whose cells, together, name a row's sensor or node.
     pub keys: Vec<usize>,
     pub values: Vec<ValueColumn>,
     /// Whether the keys alone name the sensor, because there is one column and its name says nothing.
     pub is_long: bool,
+    /// Whether the keys are the labels of a Prometheus series.
+    pub has_labels: bool,
 }
 
 pub struct ValueColumn {
@@ -101,7 +106,8 @@ impl Layout {
         let is_long =
             !roles.keys.is_empty() && (delays.is_some() || roles.value.is_some_and(|value| values == [value]));
         let values = values.iter().enumerate().map(value_column).collect::<Result<_, Error>>()?;
-        Ok(Self { keys: roles.keys, values, is_long })
+        let has_labels = is_long && roles.keys.iter().any(|&key| header[key] == METRIC_LABEL);
+        Ok(Self { keys: roles.keys, values, is_long, has_labels })
     }
 }
 
@@ -148,7 +154,7 @@ impl<'a> Roles<'a> {
         if self.free.iter().any(|&index| options.is_declared(&header[index])) {
             return;
         }
-        if self.value.is_some_and(|value| header[value] == "_value") {
+        if self.value.is_some_and(|value| header[value] == "_value" || header.iter().any(|name| name == METRIC_LABEL)) {
             self.keys = self.free.iter().copied().filter(|&index| Some(index) != self.value).collect();
             self.keys.sort_by_key(|&index| (header[index] != "_measurement", header[index] == "_field"));
             return;

@@ -167,9 +167,17 @@ impl Points {
             return Ok(0);
         }
         self.key.clear();
-        for cell in self.layout.keys.iter().map(|&column| self.row.cell(column)).filter(|cell| !cell.is_empty()) {
-            self.key.extend([if self.key.is_empty() { "" } else { "/" }, cell]);
+        for (column, cell) in self.layout.keys.iter().map(|&column| (column, self.row.cell(column))) {
+            match self.key.is_empty() {
+                _ if cell.is_empty() => {}
+                is_first if self.layout.has_labels => {
+                    let value = cell.replace('\\', r"\\").replace('"', r#"\""#);
+                    self.key.extend([if is_first { "{" } else { "," }, &self.body.header[column], "=\"", &value, "\""]);
+                }
+                is_first => self.key.extend([if is_first { "" } else { "/" }, cell]),
+            }
         }
+        self.key.extend(self.layout.has_labels.then_some('}'));
         if let Some(&first) = self.by_key.get(&self.key) {
             return Ok(first);
         }

@@ -10,7 +10,7 @@ use crate::formats::Error;
 use crate::formats::error::listed;
 use crate::formats::numbers::state;
 use crate::formats::options::Options;
-use crate::formats::quality::{is_bad_word, is_good_word};
+use crate::formats::quality::{UNIFIED_UNCERTAIN, is_bad_word, is_good_classic, is_good_word};
 use crate::network::Quoted;
 
 // The words that head such a column, and those that may stand beside them without naming a sensor.
@@ -51,14 +51,12 @@ impl Quality {
                 Code::Listed(good) => good.iter().any(|code| code.trim().eq_ignore_ascii_case(text)),
                 Code::GoodWords => is_good_word(text),
                 Code::BadWords => !is_bad_word(text),
-                Code::Classic => number(text).is_some_and(|code| code as u32 & 0xc0 == 0xc0),
+                Code::Classic => number(text).is_some_and(is_good_classic),
                 Code::Unified => number(text).is_some_and(|code| (0.0..UNIFIED_UNCERTAIN).contains(&code)),
                 Code::Switch(good) => number(text) == Some(*good),
             }
     }
 }
-
-const UNIFIED_UNCERTAIN: f64 = (1 << 30) as f64;
 
 fn number(text: &str) -> Option<f64> {
     let hexadecimal = || u32::from_str_radix(text.strip_prefix("0x")?, 16).ok().map(f64::from);

@@ -9,17 +9,17 @@ const MAX_LABELS: usize = MAX_NAME_BYTES / 4;
 /// The bytes that one turn of the vector loop takes.
 const LANES: usize = 32;
 
-/// A histogram is watched through its count and its sum, and not bucket by bucket.
-#[inline]
-pub fn is_ignored(metric: &[u8]) -> bool {
-    metric.ends_with(b"_bucket")
-}
-
 /// The labels of one series after another.
 #[derive(Default)]
-pub struct Labels<'a> {
+pub(in crate::formats) struct Labels<'a> {
     metric: &'a [u8],
     instance: &'a [u8],
+    /// Follows the metric in the name, as `_count` does.
+    pub suffix: &'static str,
+    /// A further label that tells replicas apart.
+    pub replica_label: &'a [u8],
+    /// Which of several servers that scrape the same targets this comes from. It is no part of the name.
+    pub replica: &'a [u8],
     /// The others, as keys and values.
     others: Vec<[&'a [u8]; 2]>,
     /// Of all the keys and values.
@@ -30,21 +30,34 @@ pub struct Labels<'a> {
 
 impl<'a> Labels<'a> {
     pub fn clear(&mut self) {
-        (self.metric, self.instance, self.bytes) = (&[], &[], 0);
+        (self.metric, self.instance, self.replica, self.bytes) = (&[], &[], &[], 0);
         self.others.clear();
     }
 
     #[inline(always)]
     pub fn add(&mut self, key: &'a [u8], value: &'a [u8]) -> Result<(), Error> {
-        self.bytes += key.len() + value.len();
         match key {
             // To Prometheus, an empty label is no label.
             _ if value.is_empty() => {}
             _ if key == b"__name__" => self.metric = value,
             _ if key == b"instance" => self.instance = value,
-            _ if self.others.len() < MAX_LABELS => self.others.push([key, value]),
-            _ => return Err(Error::Malformed(format!("a series may have {MAX_LABELS} labels at most"))),
+            _ if key == b"__replica__" || key == b"prometheus_replica" || key == self.replica_label => {
+                self.replica = value
+            }
+            _ => return self.add_plain(key, value),
         }
+        self.bytes += key.len() + value.len();
+        Ok(())
+    }
+
+    /// Adds a label whose key has no special meaning.
+    #[inline(always)]
+    pub fn add_plain(&mut self, key: &'a [u8], value: &'a [u8]) -> Result<(), Error> {
+        if self.others.len() == MAX_LABELS {
+            return Err(Error::Malformed(format!("a series may have {MAX_LABELS} labels at most")));
+        }
+        self.bytes += key.len() + value.len();
+        self.others.push([key, value]);
         Ok(())
     }
 
@@ -67,7 +80,7 @@ impl<'a> Labels<'a> {
             self.others.sort_unstable_by_key(|[key, _]| *key);
         }
         // Each byte may be escaped, each label has four more, and the last lanes are padded.
-        let needed = 2 * self.bytes + 4 * self.others.len() + LANES;
+        let needed = 2 * self.bytes + 4 * self.others.len() + self.suffix.len() + LANES;
         if self.room.len() < needed {
             self.room.resize(needed, 0);
         }
@@ -90,6 +103,9 @@ impl<'a> Labels<'a> {
             name.put(b"/");
         }
         name.part(self.metric, b"{/");
+        if !self.suffix.is_empty() {
+            name.put(self.suffix.as_bytes());
+        }
         for (i, [key, value]) in self.others.iter().enumerate() {
             name.put(&[if i == 0 { b'{' } else { b',' }]);
             name.part(key, b"=");

@@ -1,0 +1,20 @@
+//! Prometheus's series, however they come: by remote write, from a query, or in a file.
+//!
+//! A series is the sensor `instance/metric{label="value",…}`. Samples with the same time make one observation.
+
+mod name;
+pub(super) mod notation;
+pub mod query;
+mod replicas;
+pub(super) mod samples;
+mod types;
+
+pub(super) use name::Labels;
+pub(super) use replicas::Replicas;
+pub(super) use types::{Types, metric_of};
+
+/// A histogram is watched through its count and its sum, and not bucket by bucket.
+#[inline]
+pub(super) fn is_ignored(metric: &[u8]) -> bool {
+    metric.ends_with(b"_bucket")
+}

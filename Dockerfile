@@ -1,4 +1,4 @@
-FROM rust:1.95-bookworm AS build
+FROM rust:1.95-trixie AS build
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
@@ -8,7 +8,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     && mkdir /out/state
 
 # It has glibc, the CA roots that TLS clients need and the time zones that seasons need, and no shell.
-FROM gcr.io/distroless/cc-debian12:nonroot
+FROM gcr.io/distroless/cc-debian13:nonroot
 COPY --from=build /out/onset /usr/local/bin/onset
 COPY --from=build --chown=65532:65532 /out/state /var/lib/onset
 USER 65532:65532

@@ -22,7 +22,7 @@ x-another: &another
   pull_policy: never
 
 x-nats: &nats
-  image: nats:2.11-alpine
+  image: nats:2.15-alpine
   command: [--config, /etc/nats/onset.conf]
   restart: unless-stopped
   cap_drop: [ALL]

@@ -28,7 +28,7 @@ services:
 
   prometheus:
     <<: *service
-    image: prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.13.5
     secrets: [ingest-token, read-token]
     volumes:
       - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
@@ -38,7 +38,7 @@ services:
 
   alertmanager:
     <<: *service
-    image: prom/alertmanager:v0.28.1
+    image: prom/alertmanager:v0.35.0
     volumes:
       - ./alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
       - alertmanager:/alertmanager
@@ -46,7 +46,7 @@ services:
 
   grafana:
     <<: *service
-    image: grafana/grafana:12.1.0
+    image: grafana/grafana:13.3.1
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?run ./make-env}
     volumes:

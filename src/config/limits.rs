@@ -1,5 +1,5 @@
 use std::fs::read_to_string;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -7,9 +7,6 @@ use serde::Deserialize;
 
 use crate::network::Span;
 use crate::{detector, service};
-
-/// For a system that does not say how much it has.
-const ASSUMED_MEMORY: u64 = 8 << 30;
 
 /// The `[limits]` table. `docs/guarantees.md` says what happens at each.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -94,14 +91,36 @@ impl Limits {
 
 /// The machine's memory, or the limit of the container or service that this process runs in.
 fn memory_allowed() -> usize {
-    let number_after = |path: &Path, prefix| -> Option<u64> {
-        read_to_string(path).ok()?.strip_prefix(prefix)?.split_whitespace().next()?.parse().ok()
-    };
+    let number_in = |path: PathBuf| read_to_string(path).ok()?.trim().parse().ok();
     let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
     let group = groups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default();
     let root = Path::new("/sys/fs/cgroup");
     let files = Path::new(group).ancestors().map(|group| root.join(group).join("memory.max"));
-    let limits = files.chain([root.join("memory/memory.limit_in_bytes")]).filter_map(|file| number_after(&file, ""));
-    let machine = number_after(Path::new("/proc/meminfo"), "MemTotal:").map_or(ASSUMED_MEMORY, |kib| kib << 10);
-    limits.fold(machine, u64::min).try_into().unwrap_or(usize::MAX)
+    let limits = files.chain([root.join("memory/memory.limit_in_bytes")]).filter_map(number_in);
+    limits.fold(machine_memory(), u64::min).try_into().unwrap_or(usize::MAX)
+}
+
+/// Asked of the kernel, since a sandbox may hide `/proc/meminfo`.
+#[cfg(target_os = "linux")]
+fn machine_memory() -> u64 {
+    let system = rustix::system::sysinfo();
+    #[allow(clippy::useless_conversion, reason = "it has 32 bits on some machines")]
+    u64::from(system.totalram).saturating_mul(system.mem_unit.into())
+}
+
+/// Assumed, for a system that does not say.
+#[cfg(not(target_os = "linux"))]
+fn machine_memory() -> u64 {
+    8 << 30
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn the_kernel_gives_the_machines_memory() {
+        let listed = std::fs::read_to_string("/proc/meminfo").unwrap();
+        let kib: u64 = listed.split_whitespace().nth(1).unwrap().parse().unwrap();
+        // In a container the file may show only the container's share.
+        assert!((kib << 10..1 << 50).contains(&super::machine_memory()));
+    }
 }

@@ -34,7 +34,7 @@ cluster:
   nats:
     # Your own JetStream, with its credentials in extraEnv. Without it the chart runs three NATS servers.
     url: ""
-    image: nats:2.11-alpine
+    image: nats:2.15-alpine
     storage:
       size: 10Gi
       className: ""

@@ -59,6 +59,12 @@ spec:
             {{- end }}
           ports:
             - { name: http, containerPort: 7420 }
+          # A large store is verified before the server listens, and liveness is not asked until then.
+          startupProbe:
+            httpGet: { path: /healthz, port: http }
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 900
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5

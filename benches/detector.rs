@@ -9,7 +9,7 @@ use std::time::Instant;
 use onset::detector::{Detector, Limits};
 use onset::network::Definition;
 use onset::observation::{Batch, Naming, Time};
-use onset::sensor::learned::{Learned, Watch};
+use onset::sensor::learned::{Learned, Settings};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rand_distr::StandardNormal;
 use support::cpu_seconds;
@@ -24,7 +24,7 @@ fn time(series: usize, fields: usize) {
     let sensors = series * fields;
     let names: Vec<_> = (0..sensors).map(|i| format!("reading,sensor=s{}/value{}", i / fields, i % fields)).collect();
     let mut detector = Detector::new(Definition::named("bench"), Limits::default(), 0).expect("it is valid");
-    let mut alone = vec![Learned::new(Watch::default()); sensors];
+    let (mut alone, settings) = (vec![Learned::new(); sensors], Settings::default());
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
     let time_of = |reading: usize| Time((reading / sensors) as i64 * 1_000_000_000);
 
@@ -46,7 +46,12 @@ fn time(series: usize, fields: usize) {
         black_box(detector.apply(&entry).expect("observations always apply"));
         let (applied, waited) = (cpu_seconds(), clock.elapsed().as_secs_f64());
         for (reading, taken) in (first..).zip(batch.readings()) {
-            black_box(alone[reading % sensors].observe(time_of(reading), taken.value, 1e-4 / sensors as f64));
+            black_box(alone[reading % sensors].observe(
+                &settings,
+                time_of(reading),
+                taken.value,
+                1e-4 / sensors as f64,
+            ));
         }
         if first >= warm_up {
             let parts = [resolved - start, applied - resolved, waited, cpu_seconds() - applied];

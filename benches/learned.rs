@@ -5,7 +5,7 @@ mod support;
 use std::hint::black_box;
 
 use onset::observation::Time;
-use onset::sensor::learned::{Learned, Watch};
+use onset::sensor::learned::{Learned, Settings};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand_distr::{Distribution, StandardNormal};
@@ -17,12 +17,12 @@ const HAZARD: f64 = 1e-4;
 
 /// Nanoseconds a reading, when `count` sensors take turns at `values`.
 fn time(count: usize, values: &[f64]) -> f64 {
-    let mut sensors = vec![Learned::new(Watch::default()); count];
+    let (mut sensors, settings) = (vec![Learned::new(); count], Settings::default());
     let mut values = values.iter().cycle();
     let start = cpu_seconds();
     for round in 0..READINGS / count {
         for (sensor, &value) in sensors.iter_mut().zip(&mut values) {
-            black_box(sensor.observe(Time(round as i64), value, HAZARD));
+            black_box(sensor.observe(&settings, Time(round as i64), value, HAZARD));
         }
     }
     (cpu_seconds() - start) * 1e9 / READINGS as f64

@@ -14,6 +14,8 @@ pub mod theory;
 #[cfg(feature = "cli")]
 pub mod cli;
 #[cfg(feature = "cli")]
+mod clock;
+#[cfg(feature = "cli")]
 pub mod cluster;
 #[cfg(feature = "cli")]
 pub mod config;

@@ -57,6 +57,10 @@ impl Display for AlarmText<'_> {
         writeln!(f, "{}  {}", Printable(&alarm.id), Printable(&alarm.summary))?;
         writeln!(f, "  changed    {}", at(alarm.changed_at))?;
         write!(f, "  raised     {}, {} later", at(alarm.raised_at), span(alarm.raised_at.since(alarm.changed_at)))?;
+        write!(f, "\n  severity   {}", format!("{:?}", alarm.severity).to_lowercase())?;
+        if let Some(time) = alarm.warned_at.filter(|&time| time > alarm.raised_at) {
+            write!(f, ", from {}", at(time))?;
+        }
         if alarm.suspects.len() > 1 {
             let suspects = alarm.suspects.iter().take(SHOWN_SUSPECTS);
             let suspects: Vec<_> =

@@ -11,19 +11,21 @@ const SENSORS_IN_SUMMARY: usize = 3;
 /// Earlier times are row numbers or seconds from the start of a recording, not dates in the early 1970s.
 const FIRST_DATE_SECONDS: f64 = 1e8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
 pub enum Kind {
+    #[default]
     Change,
     Group,
     Silence,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
 pub enum State {
+    #[default]
     Open,
     Ended,
 }
@@ -35,20 +37,22 @@ pub enum Outcome {
     Recovered,
     Closed,
     Superseded,
+    Accepted,
 }
 
 /// How much an alarm or an incident matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
 pub enum Severity {
     Info,
+    #[default]
     Warning,
     Critical,
 }
 
 /// One change. `docs/alarms.md` describes its life.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(utoipa::ToSchema))]
 pub struct Alarm {
     pub id: String,
@@ -85,6 +89,15 @@ pub struct Alarm {
     /// An estimate: the time of the first reading back at normal.
     #[cfg_attr(feature = "cli", schema(value_type = Option<f64>))]
     pub recovered_at: Option<Time>,
+    /// It only rises.
+    #[serde(default)]
+    #[cfg_attr(feature = "cli", schema(required))]
+    pub severity: Severity,
+    /// When it became a warning.
+    #[cfg_attr(feature = "cli", schema(value_type = Option<f64>))]
+    pub warned_at: Option<Time>,
+    /// The id of the incident that it is part of.
+    pub incident: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,30 +125,6 @@ pub struct Movement {
 }
 
 impl Alarm {
-    pub(super) fn new(network: &str, kind: Kind, time: Time) -> Self {
-        Self {
-            id: String::new(),
-            network: network.to_owned(),
-            kind,
-            state: State::Open,
-            revision: 0,
-            summary: String::new(),
-            probability: 0.0,
-            changed_at: time,
-            raised_at: time,
-            node: None,
-            located_at: None,
-            group: None,
-            suspects: Vec::new(),
-            sensors: Vec::new(),
-            sensor_count: 0,
-            labels: Labels::new(),
-            ended_at: None,
-            outcome: None,
-            recovered_at: None,
-        }
-    }
-
     /// Whether this is the event that raised it.
     pub fn is_new(&self) -> bool {
         self.revision == 1
@@ -167,22 +156,28 @@ impl Alarm {
 }
 
 impl Movement {
+    /// Whether `before` and `after` are standard deviations, and not levels.
+    pub(super) fn is_of_spread(&self) -> bool {
+        self.change == Some(ChangeKind::Spread)
+    }
+
     fn describe(&self) -> String {
         let name = if self.rate { format!("the rate of {}", self.name) } else { self.name.clone() };
-        let (Some(kind), Some(before), Some(after)) = (self.change, self.before, self.after) else {
-            return format!("{name} shows a change");
-        };
-        if let Some(limit) = self.limit {
+        if let (Some(limit), Some(after)) = (self.limit, self.after) {
             let side = if after > limit { "above" } else { "below" };
             return format!("{name} is {}, {side} its limit of {}", number(after, limit), number(limit, after));
         }
+        let (Some(kind), Some(before), Some(after)) = (self.change, self.before, self.after) else {
+            return format!("{name} shows a change");
+        };
         let (from, to) = (number(before, after), number(after, before));
         let way = |up, down| if after >= before { up } else { down };
         match kind {
+            ChangeKind::Stuck => format!("{name} is stuck at {to}"),
+            _ if from == to => format!("{name} shows a change"),
             ChangeKind::Level => format!("{name} {} from {from} to {to}", way("rose", "fell")),
             ChangeKind::Slope => format!("{name} drifted {} from {from} to {to}", way("up", "down")),
             ChangeKind::Spread => format!("{name} became {} (spread {from} to {to})", way("noisier", "steadier")),
-            ChangeKind::Stuck => format!("{name} is stuck at {to}"),
         }
     }
 }

@@ -3,7 +3,11 @@
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Alarm, Excerpt, Incident, Limits};
+use super::alarm::Alarm;
+use super::bounds::Limits;
+use super::facts::SensorId;
+use super::incident::Incident;
+use super::track::Excerpt;
 use crate::network::Definition;
 use crate::observation::{Naming, Origin, StepInference, Time};
 
@@ -27,7 +31,7 @@ pub enum Entry {
     Tick {
         now: Time,
     },
-    /// The server has restarted, and the time since the last entry was not silence.
+    /// The server has restarted or its clock has been set, so the time since the last entry was not silence.
     Resume {
         now: Time,
     },
@@ -43,7 +47,7 @@ pub struct Receipt {
     pub accepted: u64,
     pub missing: u64,
     pub stale: u64,
-    /// Each alarm as it stood when it was raised, joined, located or ended.
+    /// Each alarm as it stood when something happened to it.
     pub events: Vec<Alarm>,
     /// Each incident as it stood when something happened to it. They follow the alarms' events.
     pub incidents: Vec<Incident>,
@@ -62,7 +66,10 @@ pub struct Resolved {
     pub(super) missing: u64,
     /// Slots past the last sensor's stand for these, in order.
     pub(super) new: Vec<NewSeries>,
-    pub(super) ended: Vec<u32>,
+    /// Series that their source marked as stale, and when.
+    pub(super) marked: Vec<(u32, Time)>,
+    /// Series that had no value, though their source answered.
+    pub(super) answered: Vec<u32>,
     origins: Vec<Origin>,
     records: Records,
 }
@@ -72,6 +79,20 @@ pub(super) struct NewSeries {
     pub name: String,
     pub node: String,
     pub counter: bool,
+}
+
+/// The sensors in the slots of a [`Resolved`], while it is being applied.
+pub(super) struct Slots {
+    pub first_new: usize,
+    /// Those discovered from it so far.
+    pub new: Vec<Option<SensorId>>,
+}
+
+impl Slots {
+    #[inline]
+    pub fn sensor(&self, slot: usize) -> Option<SensorId> {
+        slot.checked_sub(self.first_new).map_or(Some(SensorId(slot as u32)), |index| self.new[index])
+    }
 }
 
 /// All of an observation but its readings.
@@ -115,7 +136,7 @@ impl Record<'_> {
 impl Resolved {
     /// Whether there is nothing to do but count missing readings.
     pub(super) fn is_empty(&self) -> bool {
-        self.records.0.is_empty() && self.ended.is_empty()
+        self.records.0.is_empty() && self.marked.is_empty() && self.answered.is_empty()
     }
 
     pub(super) fn reserve(&mut self, readings: usize) {

@@ -22,224 +22,254 @@
 
 mod alarm;
 mod alarms;
-mod build;
-mod discovery;
+mod bounds;
+mod charts;
 mod edit;
 mod entry;
 mod evidence;
-mod freshness;
-mod history;
-mod hold;
+pub mod facts;
 mod incident;
-mod mute;
-mod names;
+mod intake;
+mod models;
 mod observe;
-mod parts;
-mod prefetch;
-mod profile;
-mod replay;
-mod resolve;
-mod size;
+mod reading;
+mod snapshot;
+mod step;
+mod topology;
+mod track;
 pub mod view;
-mod weigh;
 
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
-
 pub use self::alarm::{Alarm, Kind, Movement, Outcome, Severity, State, Suspect};
-use self::alarms::{Alarms, Groups, Silences};
+use self::alarms::{Alarms, Input};
+pub use self::bounds::{Error, Limits};
+use self::charts::Charts;
 pub use self::entry::{Entry, Receipt, Resolved};
-use self::freshness::Freshness;
-pub use self::history::{Excerpt, Track};
-use self::hold::Holds;
 pub use self::incident::{AlarmBrief, Annotation, Cause, Incident, News, Remark};
-use self::mute::Mutes;
-use self::names::Roster;
-use self::observe::{Step, Wave};
-use self::parts::{Factor, Node, Sensor, SensorId};
-use self::profile::Profiles;
-use self::resolve::Aliases;
-pub use self::resolve::Rejections;
-use crate::irf::{Filter, NodeId};
-use crate::network::{Budget, Definition, Labels, Stated};
+pub use self::intake::Rejections;
+use self::intake::{Absences, Delivery, Intake};
+use self::models::Models;
+use self::observe::Wave;
+use self::step::Scratch;
+use self::topology::{Topology, size};
+pub use self::track::{Excerpt, Track};
+use crate::irf::{self, Filter, Graph};
+use crate::network::Definition;
 use crate::observation::{Batch, Rejection, Time};
 
-/// Bounds on one network.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Limits {
-    /// Learned sensors, which take up to 4 KiB each. The others are far smaller, so there may be more of them.
-    pub max_sensors: usize,
-    pub max_table_bytes: usize,
-    /// How long a discovered sensor may be silent before it is forgotten.
-    pub retire_after: Duration,
-}
-
-impl Default for Limits {
-    /// 4 GiB of sensors, a few of the largest exact tables, and a week, which outlasts a long weekend's outage.
-    fn default() -> Self {
-        Self { max_sensors: 1_000_000, max_table_bytes: 1 << 30, retire_after: Duration::from_secs(7 * 86_400) }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    #[error("{0}")]
-    Invalid(String),
-    /// No such open alarm, node or sensor.
-    #[error("{0}")]
-    NotFound(String),
-    /// Beyond one of the [`Limits`].
-    #[error("{0}")]
-    Limit(String),
-}
-
-/// All that is known about one network.
-#[derive(Serialize, Deserialize)]
+/// All that is known about one network. Each piece of its state has one owner, and only this type joins them.
 pub struct Detector {
-    name: String,
-    /// As JSON, which is a fraction of the size of a large [`Definition`].
-    definition: String,
-    limits: Limits,
-    bytes: usize,
-    threshold: f64,
-    step: Option<Duration>,
-    profiles: Profiles,
-
-    sensors: Roster<SensorId, Sensor>,
-    nodes: Roster<NodeId, Node>,
-    /// The ids of retired sensors, to be used again.
-    vacant_sensors: Vec<SensorId>,
-    factors: Vec<Factor>,
-    node_labels: BTreeMap<NodeId, Labels>,
+    topology: Topology,
+    intake: Intake,
+    models: Models,
     filter: Filter,
-    priors: Priors,
-
-    /// For each node, the newest time of any reading that touched it.
-    clocks: Vec<Time>,
-    /// Nodes under a transition matrix, which share one clock.
-    matrix_nodes: Vec<NodeId>,
-    newest: Option<Time>,
-    accepted: u64,
-    freshness: Freshness,
-    holds: Holds,
-    mutes: Mutes,
-
     alarms: Alarms,
-    groups: Groups,
-    silences: Silences,
+    charts: Charts,
 
-    #[serde(skip)]
-    aliases: Aliases,
-    #[serde(skip)]
     wave: Wave,
-    #[serde(skip)]
-    scratch: Step,
+    scratch: Scratch,
     /// For the entry being applied.
-    #[serde(skip)]
     receipt: Receipt,
-}
-
-/// The default `ρ`, which falls as sensors are discovered.
-#[derive(Serialize, Deserialize)]
-struct Priors {
-    budget: Budget,
-    stated: BTreeMap<NodeId, Stated>,
-    /// `N`: the nodes, and the sensors that can change alone.
-    changeable: usize,
-    /// The `N` that the present priors were worked out for.
-    shared_among: usize,
-    /// `ρ` for a sensor changing alone.
-    alone: f64,
+    /// The events of the commit being replayed.
+    replayed: Vec<Alarm>,
 }
 
 impl Detector {
+    /// Alarms are numbered from `alarms_so_far + 1`, so that a network made again reuses no id.
+    pub fn new(definition: Definition, limits: Limits, alarms_so_far: u64) -> Result<Self, Error> {
+        let (topology, filter) = Self::lay_out(&definition, limits)?;
+        let network = &mut facts::Network::default();
+        Ok(Self {
+            intake: Intake::load(&topology, network, &mut []),
+            models: Models::load(&topology, &[], None),
+            alarms: Alarms::load(&topology, facts::Alarms { so_far: alarms_so_far, ..Default::default() }),
+            charts: Charts::load(&topology, network, &mut []),
+            topology,
+            filter,
+            wave: Wave::default(),
+            scratch: Scratch::default(),
+            receipt: Receipt::default(),
+            replayed: Vec::new(),
+        })
+    }
+
+    fn lay_out(definition: &Definition, limits: Limits) -> Result<(Topology, Filter), Error> {
+        size::check(definition, limits)?;
+        let (topology, graph) = Topology::new(definition, limits)?;
+        Ok((topology, Self::filter_for(&graph, definition, limits)?))
+    }
+
+    fn filter_for(graph: &Graph, definition: &Definition, limits: Limits) -> Result<Filter, Error> {
+        Filter::new(graph, definition.inference(), limits.max_table_bytes).map_err(|error| match error {
+            irf::Error::TableBytes { .. } => Error::Limit(error.to_string()),
+            _ => Error::Invalid(error.to_string()),
+        })
+    }
+
     /// Resolves a batch and applies it, for callers that keep no log.
     pub fn observe(&mut self, batch: &Batch, arrival: Option<Time>, history: bool) -> (Receipt, Vec<Rejection>) {
-        let (resolved, rejected) = self.resolve_batch(batch, arrival, history, usize::MAX, &mut |_| true);
-        self.begin_entry();
-        self.apply_observations(&resolved);
-        (self.end_entry(), rejected.listed)
+        let (entry, rejected) = self.resolve(batch, arrival, history);
+        (self.apply(&entry).expect("observations always apply"), rejected)
+    }
+
+    /// Makes the entry for a batch, which must be the next one applied, and lists all that the batch lost.
+    ///
+    /// `arrival` is the server's time, and `None` for a file. `history` is a warm start, which raises nothing.
+    pub fn resolve(&mut self, batch: &Batch, arrival: Option<Time>, history: bool) -> (Entry, Vec<Rejection>) {
+        let (entry, rejected) = self.resolve_within(batch, arrival, history, usize::MAX, |_| true);
+        (entry, rejected.listed)
+    }
+
+    /// As [`resolve`](Self::resolve), in bounded memory: it lists only the first rejections, and asks whether the
+    /// caller can `afford` the bytes of each sensor that it discovers.
+    pub fn resolve_within(
+        &mut self,
+        batch: &Batch,
+        arrival: Option<Time>,
+        history: bool,
+        max_listed: usize,
+        mut afford: impl FnMut(usize) -> bool,
+    ) -> (Entry, Rejections) {
+        let delivery = Delivery { batch, arrival, history, max_listed, afford: &mut afford };
+        let (resolved, rejected) = self.intake.resolve(&mut self.topology, &self.filter, delivery);
+        (Entry::Observe(resolved), rejected)
     }
 
     /// An `Err` changes nothing.
     pub fn apply(&mut self, entry: &Entry) -> Result<Receipt, Error> {
-        self.begin_entry();
+        if self.alarms.defers_to_log() {
+            self.tell_alarms(self.time(), Input::Live);
+        }
+        self.run(entry)
+    }
+
+    fn run(&mut self, entry: &Entry) -> Result<Receipt, Error> {
+        self.scratch.forget_touched();
         match entry {
             Entry::Define(definition) => self.edit(definition)?,
-            Entry::Limit(limits) => self.set_limits(*limits),
+            Entry::Limit(limits) => {
+                self.topology.set_limits(*limits);
+                self.intake.look_again();
+            }
             Entry::Observe(resolved) => self.apply_observations(resolved),
-            Entry::Close { alarm, at } => self.close_by_id(alarm, *at)?,
-            Entry::Mute { nodes, until, at } => self.mute(nodes, *until, *at)?,
+            Entry::Close { alarm, at } => {
+                self.alarms.get(alarm).ok_or_else(|| Error::NotFound(format!("there is no open alarm {alarm:?}")))?;
+                self.tell_alarms(*at, Input::Close(alarm));
+                self.publish(*at);
+            }
+            Entry::Mute { nodes, until, at } => {
+                self.intake.mute(&self.topology.nodes_named(nodes)?, *until, *at);
+                self.advance_to(*at);
+            }
             Entry::Tick { now } => self.tick(*now),
-            Entry::Resume { now } => self.silences.resume(*now),
-            Entry::Renumber { after } => self.alarms.so_far = self.alarms.so_far.max(*after),
+            Entry::Resume { now } => self.intake.resume(*now),
+            Entry::Renumber { after } => self.alarms.skip_ids(*after),
         }
-        Ok(self.end_entry())
+        self.publish(self.time());
+        self.receipt.excerpts = self.charts.take_complete();
+        Ok(std::mem::take(&mut self.receipt))
+    }
+
+    /// Applies one commit's entries, and makes the alarms agree with the events that were recorded with them.
+    ///
+    /// Nothing is announced. What this run finds and the record lacks goes out with the next live entry, unless a
+    /// later commit turns out to have recorded it.
+    pub fn replay(&mut self, entries: &[Entry], recorded: &[Alarm]) {
+        entries.iter().for_each(|entry| self.replay_entry(entry));
+        self.agree_with(recorded);
+    }
+
+    /// The first half of [`replay`](Self::replay), for one of a commit's entries.
+    pub fn replay_entry(&mut self, entry: &Entry) {
+        let events = self.run(entry).unwrap_or_default().events;
+        self.replayed.extend(events);
+    }
+
+    /// The second half.
+    pub fn agree_with(&mut self, recorded: &[Alarm]) {
+        let found = std::mem::take(&mut self.replayed);
+        if !alarms::agrees(&found, recorded) {
+            self.tell_alarms(self.time(), Input::Disagreement { found: &found, recorded });
+            found.into_iter().filter(Alarm::is_new).for_each(|alarm| self.charts.hand_over(alarm.id));
+            self.chart(recorded);
+            self.charts.take_complete();
+        }
+    }
+
+    /// Says that the log about to be replayed was written with other models, so that only its events decide alarms.
+    /// A detector whose models have been rebuilt knows this already.
+    pub fn defer_to_log(&mut self) {
+        self.alarms.defer_to_log();
     }
 
     /// Whether a [`Tick`](Entry::Tick) at `now` has anything to do.
     pub fn needs_tick(&self, now: Time) -> bool {
-        self.silences.is_due(now)
-            || self.mutes.is_due(now)
-            || self.holds.is_due(self.silences.uptime(now), self.step)
-            || self.alarms.has_unpublished()
-    }
-
-    /// Whether no reading can set off more work than its own sensor's.
-    pub fn readings_are_light(&self) -> bool {
-        self.filter.has_only_lone_nodes() && self.holds.is_unused()
-    }
-
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    pub fn definition(&self) -> Definition {
-        serde_json::from_str(&self.definition).expect("a definition reads its own JSON")
-    }
-
-    /// What [`Definition::to_json`] gave.
-    pub fn definition_json(&self) -> &str {
-        &self.definition
-    }
-
-    pub fn limits(&self) -> Limits {
-        self.limits
-    }
-
-    /// The number in the newest alarm's id.
-    pub fn alarms_so_far(&self) -> u64 {
-        self.alarms.so_far
-    }
-
-    fn begin_entry(&mut self) {
-        self.scratch.forget_touched();
-    }
-
-    fn end_entry(&mut self) -> Receipt {
-        self.publish();
-        std::mem::take(&mut self.receipt)
-    }
-
-    fn set_limits(&mut self, limits: Limits) {
-        self.limits = limits;
-        self.silences.look_again();
+        self.intake.is_due(&self.topology, now) || self.alarms.has_news()
     }
 
     fn tick(&mut self, now: Time) {
         self.advance_to(now);
-        self.repeat_held_until(now);
-        self.look_for_silence(now);
+        self.intake.held_until(now).into_iter().for_each(|time| self.repeat_held_before(time));
+        let Absences { retired, silent, is_general, excused } = self.intake.look(&self.topology, now);
+        self.tell_alarms(now, Input::NotSilent(&excused, Outcome::Recovered));
+        self.retire(retired.into_iter().collect());
+        self.tell_alarms(now, Input::Silent { sensors: &silent, is_general });
     }
 
     /// Moves the server's clock on.
     fn advance_to(&mut self, now: Time) {
-        self.silences.advance_to(now);
-        self.end_mutes(now);
+        if self.intake.advance_to(&self.topology, now) {
+            self.tell_alarms(now, Input::MuteEnded);
+            self.publish(now);
+        }
+    }
+
+    /// For what happens between steps: the server's time, or in a recording that of the newest reading.
+    fn time(&self) -> Time {
+        self.intake.now().or(self.intake.arrivals().newest).unwrap_or_default()
+    }
+
+    /// Whether no reading can set off more work than its own sensor's.
+    pub fn readings_are_light(&self) -> bool {
+        self.filter.has_only_lone_nodes() && !self.intake.has_holds()
+    }
+
+    pub fn name(&self) -> &str {
+        self.topology.name()
+    }
+
+    pub fn definition(&self) -> Definition {
+        serde_json::from_str(self.definition_json()).expect("a definition reads its own JSON")
+    }
+
+    /// What [`Definition::to_json`] gave.
+    pub fn definition_json(&self) -> &str {
+        self.topology.definition()
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.topology.limits()
+    }
+
+    /// The published ones, oldest first.
+    pub fn open_alarms(&self) -> impl Iterator<Item = &Alarm> {
+        self.alarms.published()
+    }
+
+    /// The number in the newest alarm's id.
+    pub fn alarms_so_far(&self) -> u64 {
+        self.alarms.so_far()
+    }
+
+    /// An estimate of its memory, for when every sensor's history has filled.
+    pub fn bytes(&self) -> usize {
+        self.topology.bytes() + self.alarms.bytes() + self.charts.bytes()
+    }
+
+    /// What [`bytes`](Self::bytes) would be for a new detector, without making one.
+    pub fn bytes_for(definition: &Definition, limits: Limits) -> usize {
+        size::of_network(definition, limits)
     }
 }

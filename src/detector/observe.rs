@@ -1,80 +1,38 @@
-//! The path of a reading: it is admitted, its sensor weighs it, the filter takes a step, and the alarms are judged.
+//! Takes a batch's observations through intake and the models, to their steps.
 //!
 //! Observations go through in waves. Those in one wave bear on different components, so no alarm that one of them
 //! raises can reach the sensors of another, and all their sensors can work at once. The filter's steps then follow in
 //! order, so the results are those of taking one observation at a time.
 
-use super::entry::{Header, Record};
-use super::names::Id;
-use super::parts::SensorId;
-use super::prefetch::{LEAD, Scout};
-use super::weigh::Reading;
-use super::{Detector, Resolved};
-use crate::irf::{FactorId, NodeId};
+use super::Detector;
+use super::alarm::Outcome;
+use super::alarms::Input;
+use super::entry::{Record, Resolved, Slots};
+use super::facts::{Discovered, SensorId};
+use super::models::LEAD;
+use super::reading::{Reading, Timing};
+use super::topology::Id;
+use crate::cache::prefetch;
 use crate::observation::{StepInference, Time};
-use crate::sensor::Weighed;
 
-/// A long gap counts as this many steps at most, so that an outage does not bring an alarm near.
-pub const MAX_STEPS: f64 = 100.0;
 /// A batch that is stale throughout must not flood the log.
 const MAX_NOTES: usize = 10;
 /// Enough readings to share among cores, and few enough that what they touch is still in cache for their steps.
 const MAX_WAVE: usize = 8192;
+/// With no more sensors than this, all but their learned state stays in one core's cache.
+const CACHED_SENSORS: usize = 4096;
 
 /// Buffers for one wave, kept so that a reading allocates nothing.
 #[derive(Default)]
 pub struct Wave {
-    pub readings: Vec<Reading>,
-    steps: Vec<Planned>,
+    readings: Vec<Reading>,
+    /// Steps that wait for their readings to be weighed: where those end, the time and the choice of `T`.
+    steps: Vec<(usize, Time, Option<StepInference>)>,
     /// For each component, by its first node, the number of the last observation that bore on it.
     claims: Vec<u64>,
     /// The numbers of the newest observation, and of the last one before this wave.
     newest: u64,
     before: u64,
-}
-
-/// A step of the filter that waits for its readings to be weighed.
-struct Planned {
-    /// Where its readings end in the wave.
-    end: usize,
-    time: Time,
-    inference: Option<StepInference>,
-}
-
-/// Buffers for one step, likewise.
-#[derive(Default)]
-pub struct Step {
-    ages: Vec<(NodeId, f64)>,
-    evidence: Vec<(FactorId, f64)>,
-    /// The sensors that have a reading in it, and the value that each watches.
-    pub taken: Vec<(SensorId, f64)>,
-    /// The nodes that the entry has touched so far, each once.
-    pub touched: Vec<NodeId>,
-    is_touched: Vec<bool>,
-}
-
-impl Step {
-    pub fn forget_touched(&mut self) {
-        self.touched.drain(..).for_each(|node| self.is_touched[node.index()] = false);
-    }
-
-    #[inline]
-    fn touch(&mut self, node: NodeId) {
-        if self.is_touched.len() <= node.index() {
-            self.is_touched.resize(node.index() + 1, false);
-        }
-        if !std::mem::replace(&mut self.is_touched[node.index()], true) {
-            self.touched.push(node);
-        }
-    }
-}
-
-/// When a step happens.
-#[derive(Clone, Copy)]
-pub struct Moment {
-    pub time: Time,
-    /// An untimed observation is one step, whatever the network's `step`.
-    pub is_timed: bool,
 }
 
 impl Detector {
@@ -83,45 +41,45 @@ impl Detector {
         if resolved.is_empty() {
             return;
         }
-        if let Some(now) = resolved.arrival {
-            self.advance_to(now);
-        }
-        self.set_warming(resolved.history);
-        self.freshness.begin_batch();
+        resolved.arrival.into_iter().for_each(|now| self.advance_to(now));
+        self.tell_alarms(self.time(), Input::WarmUp(resolved.history));
+        self.intake.begin_batch(resolved.arrival);
         self.wave.before = self.wave.newest;
 
-        let first_new = self.sensors.slots();
-        let mut new = vec![None; resolved.new.len()];
-        let mut scout = Scout::new(self, resolved);
+        let mut slots = Slots { first_new: self.topology.sensors().slots(), new: vec![None; resolved.new.len()] };
+        let mut coming = self.scout(resolved);
         for (header, readings) in resolved.observations() {
-            (0..readings.len()).for_each(|_| scout.advance(self));
-            let is_routine = self.make_way(readings.clone(), first_new);
-            let Some(moment) = self.begin_observation(header, resolved.arrival) else {
-                self.receipt.stale += readings.len() as u64;
-                let known = readings.filter_map(|record| SensorId::in_slot(record.reading().0, first_new, &new));
-                known.for_each(|id| self.note_stale(id));
+            (0..readings.len().min(coming.len())).for_each(|_| self.prefetch(&mut coming));
+            let is_routine = self.make_way(readings.clone(), slots.first_new);
+            let Some((time, timing)) = self.intake.begin_observation(header, resolved.arrival) else {
+                readings.for_each(|record| self.note_stale(slots.sensor(record.reading().0)));
                 continue;
             };
+            self.repeat_held_before(time);
             for (slot, value) in readings.map(|record| record.reading()) {
                 // Discovery waits for the first reading, so that priors do not depend on how batches are cut.
-                let id = SensorId::in_slot(slot, first_new, &new).unwrap_or_else(|| {
-                    let index = slot - first_new;
-                    *new[index].insert(self.discover(&resolved.new[index], resolved.naming))
-                });
-                self.admit(id, moment, value, resolved);
+                let Some(id) = slots.sensor(slot).or_else(|| self.discover(resolved, &mut slots, slot)) else {
+                    continue;
+                };
+                self.admit(Reading::new(id, time, timing, value), resolved);
             }
-            self.repeat_held_at(moment, resolved.arrival);
-            self.plan_step(moment.time, header.inference);
+            if self.intake.has_holds()
+                && !self.wave.readings.is_empty()
+                && self.intake.starts_held_step(&self.topology, time, resolved.arrival.filter(|_| !resolved.history))
+            {
+                self.intake.repeat_held(time, timing, &mut self.wave.readings);
+            }
+            self.wave.steps.push((self.wave.readings.len(), time, header.inference));
             if !is_routine {
                 self.finish_wave();
             }
         }
         self.finish_wave();
-        if !resolved.ended.is_empty() {
-            let ended = resolved.ended.iter().filter_map(|&slot| SensorId::in_slot(slot as usize, first_new, &new));
-            self.end_series(ended.collect(), resolved.arrival.or(self.newest).unwrap_or_default());
-        }
-        self.alarms.is_warming = false;
+        resolved.answered.iter().filter_map(|&slot| slots.sensor(slot as usize)).for_each(|id| self.hear(id, resolved));
+        let marked = resolved.marked.iter().filter_map(|&(slot, time)| Some((slots.sensor(slot as usize)?, time)));
+        let gone: Vec<_> = marked.flat_map(|(id, time)| self.intake.mark(&self.topology, id, time)).collect();
+        self.retire(gone);
+        self.alarms.end_batch();
     }
 
     /// Finishes the wave unless the next observation can be part of it. False if that must be a wave by itself, as it
@@ -129,17 +87,18 @@ impl Detector {
     #[inline]
     fn make_way<'a>(&mut self, readings: impl Iterator<Item = Record<'a>>, first_new: usize) -> bool {
         let wave = &mut self.wave;
-        let (mut is_routine, mut clashes) = (self.holds.is_unused(), wave.readings.len() >= MAX_WAVE);
+        let (mut is_routine, mut clashes) = (!self.intake.has_holds(), wave.readings.len() >= MAX_WAVE);
         wave.newest += 1;
-        wave.claims.resize(self.nodes.slots(), 0);
+        wave.claims.resize(self.topology.nodes().slots(), 0);
         for slot in readings.map(|record| record.reading().0) {
-            let Some(sensor) = (slot < first_new).then(|| &self.sensors[SensorId::new(slot)]) else {
+            if slot >= first_new {
                 is_routine = false;
                 break;
-            };
-            let claim = &mut wave.claims[self.filter.first_connected(sensor.nodes[0]).index()];
+            }
+            let node = self.topology.sensors()[SensorId::new(slot)].nodes[0];
+            let claim = &mut wave.claims[self.filter.first_connected(node).slot()];
             clashes |= (wave.before + 1..wave.newest).contains(&std::mem::replace(claim, wave.newest));
-            is_routine &= !sensor.pulse.is_silent();
+            is_routine &= !self.intake.is_silent(SensorId::new(slot));
         }
         if clashes || !is_routine {
             wave.before = wave.newest - 1;
@@ -148,124 +107,97 @@ impl Detector {
         is_routine
     }
 
-    /// `None` if its sequence number has been seen.
     #[inline]
-    fn begin_observation(&mut self, header: Header, arrival: Option<Time>) -> Option<Moment> {
-        if header.origin.is_some_and(|origin| !self.freshness.admit_origin(origin)) {
-            return None;
+    fn admit(&mut self, reading: Reading, resolved: &Resolved) {
+        let Some(reading) = self.intake.admit(&self.topology, reading) else {
+            return self.note_stale(Some(reading.sensor));
+        };
+        if self.wave.readings.len() < LEAD {
+            self.models.prefetch(reading.sensor);
         }
-        let time = header.time.unwrap_or_else(|| self.freshness.time_for_untimed(arrival, self.newest));
-        self.repeat_held_before(time);
-        Some(Moment { time, is_timed: header.time.is_some() })
+        self.receipt.accepted += 1;
+        self.wave.readings.push(reading);
+        self.hear(reading.sensor, resolved);
     }
 
     #[inline]
-    fn admit(&mut self, id: SensorId, moment: Moment, value: f64, resolved: &Resolved) {
-        let sensor = &mut self.sensors[id];
-        if !self.freshness.admit(id, &mut sensor.latest, (moment.time, value), moment.is_timed) {
-            self.receipt.stale += 1;
-            return self.note_stale(id);
+    fn hear(&mut self, id: SensorId, resolved: &Resolved) {
+        if let Some(now) = resolved.arrival
+            && self.intake.hear(&self.topology, id, now, resolved.history)
+        {
+            self.tell_alarms(now, Input::NotSilent(&[id], Outcome::Recovered));
         }
-        if self.wave.readings.len() < LEAD {
-            sensor.learner().inspect(|learner| learner.prefetch());
-        }
-        self.receipt.accepted += 1;
-        self.accepted += 1;
-        self.newest = self.newest.max(Some(moment.time));
-        if let Some(now) = resolved.arrival {
-            self.hear(id, now, resolved.history);
-        }
-        self.wave.readings.push(Reading::new(id, moment, value));
     }
 
     #[cold]
-    fn note_stale(&mut self, id: SensorId) {
-        let latest = &mut self.sensors[id].latest;
-        if self.freshness.count_stale(latest)
+    fn note_stale(&mut self, id: Option<SensorId>) {
+        self.receipt.stale += 1;
+        if let Some((id, newest)) = id.and_then(|id| Some((id, self.intake.count_stale(id)?)))
             && self.receipt.notes.len() < MAX_NOTES
-            && let Some((newest, _)) = latest.reading()
         {
-            let name = self.sensors.name(id);
+            let name = self.topology.sensors().name(id);
             let advice = "check the sender's clock and sequence, and send a backlog oldest first";
-            self.receipt
-                .notes
-                .push(format!("readings of {name:?} keep arriving stale (its newest is {newest}): {advice}"));
+            let note = format!("readings of {name:?} keep arriving stale (its newest is {newest}): {advice}");
+            self.receipt.notes.push(note);
         }
     }
 
-    /// Makes one step of the readings admitted since the last.
-    #[inline]
-    pub(super) fn plan_step(&mut self, time: Time, inference: Option<StepInference>) {
-        self.wave.steps.push(Planned { end: self.wave.readings.len(), time, inference });
+    #[cold]
+    fn discover(&mut self, resolved: &Resolved, slots: &mut Slots, slot: usize) -> Option<SensorId> {
+        let new = &resolved.new[slot - slots.first_new];
+        let series = Discovered { naming: resolved.naming, counter: new.counter };
+        let id = self.topology.discover(&new.name, &new.node, series, &mut self.filter)?;
+        self.intake.add(&self.topology, id);
+        self.models.add(&self.topology, id);
+        self.charts.clear(id);
+        Some(*slots.new[slot - slots.first_new].insert(id))
     }
 
-    pub(super) fn finish_wave(&mut self) {
-        self.weigh_wave();
+    /// Runs the whole steps of held values that end before `time`.
+    #[inline]
+    pub(super) fn repeat_held_before(&mut self, time: Time) {
+        if self.intake.has_holds() {
+            for time in self.intake.held_steps(&self.topology, time) {
+                self.intake.repeat_held(time, Timing::Timed, &mut self.wave.readings);
+                self.wave.steps.push((self.wave.readings.len(), time, None));
+                self.finish_wave();
+            }
+        }
+    }
+
+    fn finish_wave(&mut self) {
+        let (mut readings, mut steps) = (std::mem::take(&mut self.wave.readings), std::mem::take(&mut self.wave.steps));
+        self.models.weigh(&self.topology, &self.filter, &mut readings);
         let mut start = 0;
-        for index in 0..self.wave.steps.len() {
-            let Planned { end, time, inference } = self.wave.steps[index];
-            for position in std::mem::replace(&mut start, end)..end {
-                self.prefetch_histories(&self.wave.readings[position..]);
-                self.add_to_step(self.wave.readings[position]);
+        for (end, time, inference) in steps.drain(..) {
+            if end > start {
+                self.step(&readings[start..], end - start, time, inference);
             }
-            self.step(time, inference);
+            start = end;
         }
-        self.wave.steps.clear();
-        self.wave.readings.clear();
+        readings.clear();
+        (self.wave.readings, self.wave.steps) = (readings, steps);
     }
 
-    /// Adds a reading's evidence to the step, and ages the nodes that it bears on.
-    #[inline]
-    fn add_to_step(&mut self, reading: Reading) {
-        let (id, sensor) = (reading.sensor, &mut self.sensors[reading.sensor]);
-        sensor.nodes.iter().for_each(|&node| self.scratch.touch(node));
-        let Some(Weighed { value, log_ratio }) = reading.weighed else { return };
-        self.scratch.taken.push((id, value));
-        let Some(mut log_ratio) = log_ratio else { return };
-        if reading.may_be_alone
-            && let Some((alone, watched)) = sensor.alone_mut()
-        {
-            let hazard = reading.hazard(self.priors.alone);
-            log_ratio = alone.hand_on(log_ratio, hazard, reading.moment.time, watched, &mut self.nodes);
+    /// The sensors of a batch's readings, the last first, if the network is large and its nodes are connected. Its
+    /// waves are then short, and each reading leads through several tables in turn.
+    fn scout(&self, resolved: &Resolved) -> Vec<SensorId> {
+        let slots = self.topology.sensors().slots();
+        if slots <= CACHED_SENSORS || self.filter.has_only_lone_nodes() {
+            return Vec::new();
         }
-        let (factor, is_learned) = (sensor.factor, sensor.learner().is_some());
-        if is_learned && self.is_vouched_for(factor) {
-            log_ratio = 0.0;
-        }
-        self.scratch.evidence.push((factor, log_ratio));
-        self.age_nodes_of(id, reading.moment);
+        resolved.slots().rev().map(|slot| SensorId::new(slot.min(slots - 1))).collect()
     }
 
     #[inline]
-    fn age_nodes_of(&mut self, id: SensorId, Moment { time, is_timed }: Moment) {
-        for &node in self.sensors[id].nodes.iter() {
-            let clock = self.clocks[node.slot()];
-            if time <= clock {
-                continue;
-            }
-            let steps = match self.step {
-                Some(step) if is_timed && clock > Time::MIN => time.since(clock).div_duration_f64(step).min(MAX_STEPS),
-                _ => 1.0,
-            };
-            self.scratch.ages.push((node, steps));
-            self.clocks[node.slot()] = time;
-            if self.matrix_nodes.contains(&node) {
-                self.matrix_nodes.iter().for_each(|node| self.clocks[node.slot()] = time);
-            }
-        }
-    }
-
-    /// `Q ← q_θ(T(Q))` for the readings added since the last step, and all that follows from it.
-    #[inline]
-    fn step(&mut self, time: Time, inference: Option<StepInference>) {
-        if self.scratch.taken.is_empty() {
-            return;
-        }
-        self.filter.step(&self.scratch.ages, &self.scratch.evidence, inference);
-        self.record_history(time);
-        self.judge(time);
-        self.scratch.ages.clear();
-        self.scratch.evidence.clear();
-        self.scratch.taken.clear();
+    fn prefetch(&self, coming: &mut Vec<SensorId>) {
+        coming.pop();
+        let [.., far, _, _, _, middle, _, _, _, near, _, _, _] = coming[..] else { return };
+        let sensors = self.topology.sensors();
+        prefetch(&sensors[far]);
+        self.intake.prefetch(middle, &sensors[middle].nodes);
+        self.models.prefetch(middle);
+        self.filter.prefetch_places(&sensors[middle].nodes, sensors[middle].factor);
+        self.filter.prefetch_states(sensors[near].nodes.iter().copied(), sensors[near].factor);
     }
 }

@@ -74,7 +74,7 @@ fn bodies() -> Vec<Vec<u8>> {
 
 fn check(batch: &Batch) {
     assert_eq!(batch.observations().map(|(_, readings)| readings.len()).sum::<usize>(), batch.readings().len());
-    for id in batch.readings().iter().map(|reading| reading.name).chain(batch.ended.iter().copied()) {
+    for id in batch.readings().iter().map(|reading| reading.name).chain(batch.ended.iter().map(|&(name, _)| name)) {
         assert!(!batch.describe(id).node.is_empty());
     }
 }

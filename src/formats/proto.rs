@@ -4,7 +4,7 @@
 
 include!(concat!(env!("OUT_DIR"), "/onset.v1.rs"));
 
-use crate::detector::{self, Kind, Outcome, State, view};
+use crate::detector::{self, Kind, Outcome, Severity, State, view};
 use crate::observation::{Rejection as Refused, Time};
 use crate::sensor::learned::ChangeKind;
 
@@ -27,6 +27,12 @@ impl From<&detector::Alarm> for Alarm {
             Some(Outcome::Recovered) => alarm::Outcome::Recovered,
             Some(Outcome::Closed) => alarm::Outcome::Closed,
             Some(Outcome::Superseded) => alarm::Outcome::Superseded,
+            Some(Outcome::Accepted) => alarm::Outcome::Accepted,
+        };
+        let severity = match from.severity {
+            Severity::Info => alarm::Severity::Info,
+            Severity::Warning => alarm::Severity::Warning,
+            Severity::Critical => alarm::Severity::Critical,
         };
         let from = from.clone();
         Self {
@@ -49,6 +55,8 @@ impl From<&detector::Alarm> for Alarm {
             labels: from.labels.into_iter().collect(),
             revision: from.revision,
             sensor_count: from.sensor_count,
+            severity: severity.into(),
+            warned_at: from.warned_at.map(Time::seconds),
         }
     }
 }

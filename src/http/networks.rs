@@ -97,9 +97,9 @@ pub struct Reach {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Mute {
-    /// All of them if none is given.
-    #[serde(default)]
-    nodes: Vec<String>,
+    /// The whole network if it is left out.
+    #[schema(min_items = 1)]
+    nodes: Option<Vec<String>>,
     #[serde(rename = "for")]
     #[schema(value_type = String, example = "30m")]
     span: Span,
@@ -108,9 +108,9 @@ pub struct Mute {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Unmute {
-    /// All of them if none is given.
-    #[serde(default)]
-    nodes: Vec<String>,
+    /// The whole network if it is left out.
+    #[schema(min_items = 1)]
+    nodes: Option<Vec<String>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -174,7 +174,7 @@ pub async fn delete(target: Target) -> Result<StatusCode> {
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Mutes nodes for maintenance. They raise nothing meanwhile, and relearn afterwards.
+/// Mutes nodes for maintenance. What is still changed when the mute ends gets its alarm then.
 #[utoipa::path(
     post, path = "/v1/networks/{name}/mute", operation_id = "mute", tag = "networks", security(("token" = ["admin"])),
     params(NetworkName),
@@ -186,11 +186,11 @@ pub async fn mute(target: Target, headers: HeaderMap, body: Bytes) -> Result<Jso
     let Mute { nodes, span } = target.app.bodies.parse(&headers, body, from_json).await?;
     let at = now();
     let until = at.plus(span.0);
-    target.app.service.apply(&target.name, Entry::Mute { nodes, until, at }).await?;
+    target.app.service.apply(&target.name, Entry::Mute { nodes: chosen(nodes)?, until, at }).await?;
     Ok(Json(Muted { until }))
 }
 
-/// Ends a mute now. One of the whole network ends only as a whole.
+/// Ends the mutes of some nodes, or all mutes, now.
 #[utoipa::path(
     post, path = "/v1/networks/{name}/unmute", operation_id = "unmute", tag = "networks",
     security(("token" = ["admin"])),
@@ -202,8 +202,18 @@ pub async fn unmute(target: Target, headers: HeaderMap, body: Bytes) -> Result<S
     target.require(Scope::Admin)?;
     let Unmute { nodes } = target.app.bodies.parse(&headers, body, from_json).await?;
     let at = now();
-    target.app.service.apply(&target.name, Entry::Mute { nodes, until: at, at }).await?;
+    target.app.service.apply(&target.name, Entry::Mute { nodes: chosen(nodes)?, until: at, at }).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// A list that has come out empty by mistake must not silence the whole network.
+fn chosen(nodes: Option<Vec<String>>) -> Result<Vec<String>> {
+    match nodes {
+        Some(nodes) if nodes.is_empty() => {
+            Err(Error::invalid("nodes: is empty; leave it out to mean the whole network"))
+        }
+        nodes => Ok(nodes.unwrap_or_default()),
+    }
 }
 
 fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {

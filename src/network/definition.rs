@@ -5,9 +5,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::read::without_repeats;
-use super::{Silence, Span};
+use super::{Season, Silence, Span};
 use crate::irf::Inference;
-use crate::sensor::learned::{Direction, Watch};
+use crate::sensor::learned::{self, Direction, Watch};
 use crate::sensor::{Distribution, Range};
 
 /// A 1% chance that an alarm comes early: the paper's `α`.
@@ -131,7 +131,7 @@ macro_rules! with_sensor_keys {
             pub min_change: Option<f64>,
             #[serde(skip_serializing_if = "Option::is_none")]
             #[cfg_attr(feature = "cli", schema(value_type = Option<String>))]
-            pub season: Option<Span>,
+            pub season: Option<Season>,
             #[serde(skip_serializing_if = "Option::is_none")]
             pub counter: Option<bool>,
             #[serde(skip_serializing_if = "Option::is_none")]
@@ -167,6 +167,10 @@ with_sensor_keys! {
 impl Sensor {
     pub fn is_learned(&self) -> bool {
         self.before.is_none() && self.after.is_none() && !self.log_likelihood_ratio
+    }
+
+    pub fn season(&self) -> learned::Season {
+        self.season.map(|season| season.0).unwrap_or_default()
     }
 
     pub fn watch(&self) -> Watch {

@@ -15,6 +15,6 @@ pub use definition::{Definition, Group, Labels, Node, Rule, Sensor, Transition};
 pub use error::Error;
 pub use layout::{Budget, Layout, Stated};
 pub use read::parse_toml;
-pub use span::{Silence, Span};
+pub use span::{Season, Silence, Span};
 pub use text::{Printable, Quoted, suggestion};
 pub use validate::{MAX_NAME_BYTES, check_longer_name, check_name, check_network_name};

@@ -5,6 +5,8 @@ use std::time::Duration;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::sensor::learned;
+
 /// Largest first, each with its length in nanoseconds. Months have no fixed length; a year is 365 days.
 const UNITS: [(&[&str], u64); 9] = [
     (&["y", "year", "years"], 365 * 86_400_000_000_000),
@@ -87,6 +89,34 @@ impl fmt::Display for Silence {
     }
 }
 
+/// Which cycle a learned sensor looks for: `auto`, `off`, or its length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Season(pub learned::Season);
+
+impl FromStr for Season {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Ok(Self(match text.trim().to_ascii_lowercase().as_str() {
+            "auto" => learned::Season::Auto,
+            "off" => learned::Season::Off,
+            _ => learned::Season::Every(
+                text.parse::<Span>().map_err(|cause| format!("{cause}, or else \"auto\" or \"off\""))?.0,
+            ),
+        }))
+    }
+}
+
+impl fmt::Display for Season {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            learned::Season::Auto => f.write_str("auto"),
+            learned::Season::Off => f.write_str("off"),
+            learned::Season::Every(period) => Span(period).fmt(f),
+        }
+    }
+}
+
 struct TextOrSeconds;
 
 impl Visitor<'_> for TextOrSeconds {
@@ -133,4 +163,4 @@ macro_rules! serde_as_text {
     )*};
 }
 
-serde_as_text!(Span, Silence);
+serde_as_text!(Span, Silence, Season);

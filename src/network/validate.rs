@@ -2,7 +2,8 @@ use std::fmt::Display;
 
 use super::{Definition, Error, Group, Node, Quoted, Rule, Sensor, Transition, suggestion};
 use crate::irf::MAX_MATRIX_NODES;
-use crate::sensor::{Known, Zone};
+use crate::sensor::Known;
+use crate::sensor::learned::Zone;
 
 /// Room for a Prometheus series with dozens of long labels.
 pub const MAX_NAME_BYTES: usize = 4096;

@@ -86,8 +86,8 @@ pub struct Batch {
     pub naming: Naming,
     /// What the reader refused. The rest of the batch is good.
     pub rejected: Vec<Rejection>,
-    /// Series whose source says that they have ended, after their readings here.
-    pub ended: Vec<NameId>,
+    /// Series that their source has marked as stale, after their readings here, each with the time of its marker.
+    pub ended: Vec<(NameId, Time)>,
     /// What the source said of a name that the name does not say itself, in the order of the ids.
     placed: Vec<(NameId, Arc<str>)>,
     counters: Vec<(NameId, bool)>,

@@ -5,11 +5,8 @@ mod dating;
 mod known;
 pub mod learned;
 mod limits;
-mod season;
-mod watcher;
 
+pub use counter::Counter;
 pub use dating::Dating;
 pub use known::{Distribution, Known};
 pub use limits::Range;
-pub use season::Zone;
-pub use watcher::{Account, Recipe, Watcher, Weighed};

@@ -119,8 +119,9 @@ impl Fold {
                 Ok(Reply::Applied(Applied { created: false, alarms, incidents }))
             }
             Request::Delete => {
-                let open: Vec<String> = self.defined()?.open_alarms().map(|alarm| alarm.id.clone()).collect();
-                for alarm in open {
+                // Closing one may end others, such as a group's.
+                let oldest = |detector: &Detector| detector.open_alarms().next().map(|alarm| alarm.id.clone());
+                while let Some(alarm) = oldest(self.defined()?) {
                     self.apply(&Entry::Close { alarm, at: arrival })?;
                 }
                 Ok(Reply::Applied(Applied::default()))

@@ -45,8 +45,8 @@ pub struct Owner {
     is_readable: bool,
     /// The last fault, and when to try again.
     fault: Option<(Error, Instant)>,
-    /// As the service last said.
-    serving_since: Option<Time>,
+    /// As the service last said, with the jumps that the clock had made by then.
+    serving_since: Option<(Time, u64)>,
 }
 
 impl Owner {
@@ -97,10 +97,10 @@ impl Owner {
     }
 
     fn tick(&mut self) {
+        let now = now();
         if !self.skip_downtime() {
             return;
         }
-        let now = now();
         let request = match self.state.as_ref().map(|state| &state.fold.detector) {
             Some(Some(detector)) if detector.needs_tick(now) => Request::Apply(Entry::Tick { now }),
             // A network that is down comes back without waiting to be asked.
@@ -112,11 +112,15 @@ impl Owner {
         self.waiting.push_back(Envelope { request, arrival: now, queued: Instant::now(), reply: Replier(None) });
     }
 
-    /// Time in which an instance was cut off from its cluster is not the sensors' silence. False while it still is.
+    /// Time in which an instance was cut off from its cluster is not the sensors' silence, nor is a jump of the clock.
+    /// False while it is still cut off.
     fn skip_downtime(&mut self) -> bool {
         let Ok(since) = self.service.serving_since() else { return false };
-        if self.serving_since.replace(since) != Some(since) {
-            self.state.iter_mut().for_each(|state| state.fold.resume(now()));
+        let (now, jumps) = crate::clock::read();
+        if self.serving_since.replace((since, jumps)) != Some((since, jumps)) {
+            self.state.iter_mut().for_each(|state| state.fold.resume(now));
+            self.take_queue();
+            self.waiting.iter_mut().for_each(|envelope| envelope.arrival = envelope.arrival.min(now));
         }
         true
     }

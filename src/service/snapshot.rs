@@ -79,7 +79,7 @@ impl Snapshots {
             let cause = match log.snapshot(position).await {
                 Ok(snapshot) => {
                     let bytes = snapshot.len();
-                    match in_turn(move || postcard::from_bytes(&snapshot)).await? {
+                    match in_turn(move || Detector::load(&snapshot)).await? {
                         Ok(detector) => {
                             let base = Base { position, bytes, cost: started.elapsed() };
                             return Ok((Self { base, stage: Stage::Idle }, Some(detector)));
@@ -125,7 +125,7 @@ impl Snapshots {
         let encode = move || {
             let mut chunks = Chunks { sender, bytes: 0 };
             let writer = BufWriter::with_capacity(CHUNK_BYTES, &mut chunks);
-            let encoded = postcard::to_io(fold.detector.as_ref().expect("checked above"), writer).map(drop);
+            let encoded = fold.detector.as_ref().expect("checked above").save(writer);
             (fold.replay_time, fold.replay_bytes) = (Duration::ZERO, 0);
             (fold, encoded.map(|()| chunks.bytes))
         };

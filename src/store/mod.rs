@@ -21,6 +21,7 @@ use tokio::sync::broadcast;
 pub use event::{Event, Page, Selection, Subject, Topic};
 pub use record::{Commit, FORMAT, Unsealed, seal, unseal};
 
+pub use crate::clock::now;
 use crate::detector::{Alarm, Incident};
 use crate::observation::Time;
 
@@ -156,9 +157,4 @@ fn pass_over(record: impl Display, error: Error) -> Result<()> {
     DAMAGED_RECORDS.inc();
     tracing::error!(cause, "{record} is lost");
     Ok(())
-}
-
-/// The wall clock. Nothing below the store reads one.
-pub fn now() -> Time {
-    Time(0).plus(std::time::UNIX_EPOCH.elapsed().unwrap_or_default())
 }

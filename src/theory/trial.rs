@@ -216,7 +216,9 @@ impl Watched {
     }
 
     fn fork(&mut self) -> Result<Self, String> {
-        let copy = postcard::to_stdvec(&self.detector).and_then(|snapshot| postcard::from_bytes(&snapshot));
+        let mut snapshot = Vec::new();
+        self.detector.save(&mut snapshot).map_err(|error| error.to_string())?;
+        let copy = Detector::load(&snapshot);
         Ok(Self { simulator: self.simulator.fork(), detector: copy.map_err(|e| e.to_string())?, steps: self.steps })
     }
 

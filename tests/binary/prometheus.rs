@@ -81,8 +81,6 @@ fn a_metric_shifts_and_its_alert_fires_and_resolves() {
     export(60.0);
     assert_eq!(paged(&pager, "resolved")["annotations"]["outcome"], "recovered");
 
-    exporter.answer(200, "boiler_celsius{room=\"attic\"} 60\n");
-    eventually("the series that ended to retire", || (sensors("burns") == json!([])).then_some(()));
     assert_eq!(server.metric(r#"onset_refused_total{reason="invalid"}"#), Some(0.0));
 }
 

@@ -32,23 +32,20 @@ export function closeButton(context, alarm) {
  */
 export function muteButton(context, network, nodes, muted) {
   const subject = nodes.length > 0 ? listed(nodes, "and") : `all of ${network}`;
-  const afterwards = "learn their normal afresh, and alarms still open on them are closed.";
+  const afterwards = "is still changed gets its alarm.";
+  const scope = nodes.length > 0 ? { nodes } : {};
   if (muted) {
-    const question = [
-      h("h2", {}, `Unmute ${subject}?`),
-      h("p", {}, `The sensors ${afterwards}`),
-      nodes.length > 0 && h("p.note", {}, "A mute of the whole network is ended from its own page."),
-    ];
-    return action(context, "button", "Unmute", question, () => post(["networks", network, "unmute"], { nodes }));
+    const question = [h("h2", {}, `Unmute ${subject}?`), h("p", {}, `Whatever ${afterwards}`)];
+    return action(context, "button", "Unmute", question, () => post(["networks", network, "unmute"], scope));
   }
   const spans = Object.entries(MUTE_SPANS).map(([value, text]) => h("option", { value }, text));
   const question = [
     h("h2", {}, `Mute ${subject}?`),
-    h("p", {}, `For maintenance: the sensors raise nothing meanwhile. Afterwards they ${afterwards}`),
+    h("p", {}, `For maintenance: the sensors raise nothing meanwhile. Afterwards, whatever ${afterwards}`),
     h("label", {}, "For ", h("select", { name: "span" }, spans)),
   ];
   return action(context, "button", "Mute", question, (form) =>
-    post(["networks", network, "mute"], { nodes, for: form.get("span") }),
+    post(["networks", network, "mute"], { ...scope, for: form.get("span") }),
   );
 }
 

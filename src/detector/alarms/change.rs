@@ -1,332 +1,354 @@
-//! Change alarms: raised, joined, located and ended. `learned.rs` adds the rules for sensors that learn.
-//!
-//! A node or factor that crosses the threshold is latched to an alarm, so that it raises nothing more until it is
-//! re-armed or falls below `α`. An alarm ends when it holds no latch and none of its learned sensors is away.
+//! The life of a change alarm: sensors join it, move further and come back, and it escalates, ends or is superseded.
 
-use std::cmp::Reverse;
 use std::time::Duration;
 
-use super::Key;
-use super::learned::MAX_READINGS_TO_RELEARN;
-use crate::detector::parts::{Memory, SensorId};
-use crate::detector::profile::Model;
-use crate::detector::{Detector, Kind, Movement, Outcome};
-use crate::irf::{Crossed, FactorId, NodeId};
+use super::severity::Case;
+use super::{Alarms, Command, Context, Key, limit};
+use crate::detector::alarm::{Movement, Outcome, Severity};
+use crate::detector::facts::{Member, News, SensorId};
+use crate::detector::reading::{Finding, Reading};
+use crate::irf::NodeId;
 use crate::observation::Time;
-use crate::sensor::learned::ChangeKind;
+use crate::sensor::learned::{Normal, Standing};
 
-/// A sensor that crosses within this many of its own readings of an alarm beside it is part of the same incident.
-const READINGS_TO_JOIN: f32 = 20.0;
+/// How long an `info` alarm stays open, and how long a closed alarm's normals are remembered.
+const DAY: Duration = Duration::from_secs(86_400);
+const ROUNDS_TO_ACCEPT: u32 = 100;
+/// The filter keeps a change for this long after the sensors have dropped their evidence, so that others can locate it.
+const ROUNDS_TO_UNFOLD: u32 = 20;
+/// After this long, a change that merits a warning is a new fault.
+const ROUNDS_TO_QUIET: u32 = 200;
+const CLOSED_NORMALS_KEPT: usize = 4;
 
-impl Detector {
-    /// Applies the alarm rules to the step that has just been taken.
-    #[inline]
-    pub(in crate::detector) fn judge(&mut self, time: Time) {
-        let crossed = self.filter.crossed(self.threshold);
-        let is_notable = |&(id, _): &(SensorId, f64)| self.sensors[id].alarm.is_some() || self.may_cross_alone(id);
-        let is_eventful = !crossed.nodes.is_empty()
-            || !crossed.factors.is_empty()
-            || self.scratch.taken.iter().any(is_notable)
-            || (!self.alarms.open.is_empty() && self.filter.moved().iter().any(|&node| self.nodes[node].latched));
-        self.groups.stir(self.filter.moved());
-        if is_eventful {
-            self.review_changes(&crossed, time);
+impl Alarms {
+    pub(super) fn locate(&mut self, cx: Context, key: Key, node: NodeId) {
+        let open = &mut self[key];
+        if open.node.replace(node).is_none() {
+            let name = cx.topology.nodes().name(node).to_owned();
+            (open.alarm.node, open.alarm.located_at) = (Some(name), Some(cx.time.max(open.alarm.raised_at)));
+            self.suspect(key, &[node]);
+            self.announce(key);
         }
-        self.review_groups(Outcome::Recovered, time);
-        self.publish();
     }
 
-    /// Endings come first: a return to the old normal also looks like a change from the new one.
-    fn review_changes(&mut self, crossed: &Crossed, time: Time) {
-        let taken = std::mem::take(&mut self.scratch.taken);
-        let has_fallen = |&node: &NodeId| self.nodes[node].latched && self.filter.node(node) < 1.0 - self.threshold;
-        let fallen = self.filter.moved().iter().copied().filter(has_fallen).filter_map(|node| self.nodes[node].located);
-        for key in fallen.collect::<Vec<_>>() {
-            self.unlatch(key);
-            self.end_if_spent(key, Outcome::Recovered, time);
+    pub(super) fn latch(&mut self, key: Key, node: NodeId) {
+        let open = &mut self[key];
+        open.is_latched = true;
+        open.rounds.unfolding.get_or_insert(open.rounds.now);
+        self.index.latched.insert(node, key);
+    }
+
+    fn unlatch(&mut self, key: Key) {
+        if let (true, Some(node)) = (std::mem::take(&mut self[key].is_latched), self[key].node) {
+            self.index.latched.remove(&node);
         }
-        for &(id, _) in &taken {
-            self.follow_learned(id, time);
-            self.unlatch_factor_if_fallen(self.sensors[id].factor, time);
-        }
-        crossed.nodes.iter().for_each(|&node| self.cross_node(node, time));
-        crossed.factors.iter().for_each(|&factor| self.cross_factor(factor, time));
-        // Sensors that watch several nodes go first, so that those on each of the nodes find an alarm to join.
-        let mut alone: Vec<_> = taken.iter().map(|&(id, _)| id).filter(|&id| self.may_cross_alone(id)).collect();
-        alone.sort_by_key(|&id| Reverse(self.sensors[id].nodes.len()));
-        alone.into_iter().for_each(|id| self.cross_alone(id, time));
-        self.scratch.taken = taken;
     }
 
-    /// Locates the alarm on the node's sensors, or gives the node its own.
-    fn cross_node(&mut self, node: NodeId, time: Time) {
-        let probability = self.filter.node(node);
-        if self.nodes[node].latched || probability < self.threshold || self.is_muted(node) {
-            return;
-        }
-        let sensors = self.nodes[node].sensors.clone();
-        let unlocated = sensors.iter().filter_map(|&id| {
-            // An alarm whose sensors have re-armed long ago is another incident.
-            let is_unfolding = |key| !self.alarms[key].factors.is_empty() || self.is_recent(key, id, time);
-            self.sensors[id].alarm.filter(|&key| self.alarms[key].node.is_none() && is_unfolding(key))
-        });
-        let key = match unlocated.min() {
-            Some(key) => key,
-            // Its sensors are still relearning from an alarm elsewhere, which explains them.
-            None if !sensors.is_empty() && !sensors.iter().any(|&id| self.can_join(id)) => return self.rearm(node),
-            None => self.raise(Kind::Change, time),
-        };
-        self.locate(key, node, time);
-        self.note_probability(key, probability);
+    fn suspect(&mut self, key: Key, nodes: &[NodeId]) {
+        self[key].suspects.extend(nodes);
+        self.index.suspected.extend(nodes.iter().map(|&node| (node, key)));
+        self.groups.stir(nodes);
     }
 
-    pub(in crate::detector) fn locate(&mut self, key: Key, node: NodeId, time: Time) {
-        let incident = &mut self.alarms[key];
-        incident.node = Some(node);
-        incident.nodes.insert(node);
-        (incident.alarm.node, incident.alarm.located_at) = (Some(self.nodes.name(node).to_owned()), Some(time));
-        self.alarms.changed.insert(key);
-        (self.nodes[node].located, self.nodes[node].latched) = (Some(key), true);
-        self.groups.stir(&[node]);
-        let sensors = self.nodes[node].sensors.clone();
-        sensors.iter().for_each(|&id| self.latch(key, self.sensors[id].factor));
-        self.join_those_that_moved(key, sensors, time);
+    /// Makes the sensor a member. If it is another alarm's, it brings its first normal with it.
+    pub(super) fn enrol(&mut self, cx: Context, key: Key, id: SensorId) -> &mut Member {
+        let previous = self.index.changed.insert(id, key).filter(|&previous| previous != key);
+        let old = previous.and_then(|previous| self[previous].members.remove(&id)).unwrap_or_default();
+        previous.into_iter().for_each(|previous| self.end_if_spent(cx, previous, Outcome::Superseded));
+        self.suspect(key, cx.nodes_of(id));
+        let open = &mut self[key];
+        let (normal, breach, round) = (old.normal, old.breach, open.rounds.now);
+        open.members.entry(id).or_insert(Member { normal, breach, round, ..Member::default() })
     }
 
-    fn cross_factor(&mut self, factor: FactorId, time: Time) {
-        if self.factors[factor.index()].latched.is_some() {
-            return;
-        }
-        let (probability, nodes) = (self.filter.factor(factor), &self.factors[factor.index()].nodes);
-        if probability < self.threshold || nodes.iter().any(|&node| self.is_muted(node)) {
-            return;
-        }
-        let fewest = nodes.iter().map(|&node| &self.nodes[node].sensors).min_by_key(|sensors| sensors.len());
-        let on_factor = fewest.into_iter().flatten().copied().filter(|&id| self.sensors[id].factor == factor);
-        let sensors: Vec<_> = on_factor.filter(|&id| self.can_join(id)).collect();
-        let Some(&first) = sensors.first() else { return };
-        let key = self.alarm_for(first, probability, time);
-        self.latch(key, factor);
-        self.join_those_that_moved(key, sensors, time);
-    }
-
-    /// The alarm that a crossing sensor joins: that of a changed node of its own, a fresh one beside it, or a new one.
-    pub(super) fn alarm_for(&mut self, id: SensorId, probability: f64, time: Time) -> Key {
-        let nodes = || self.sensors[id].nodes.iter().map(|&node| &self.nodes[node]);
-        let explained = nodes().filter(|node| node.latched).filter_map(|node| node.located);
-        let beside = nodes().filter_map(|node| node.suspected).filter(|key| self.alarms.open.contains_key(key));
-        let fresh = beside.filter(|&key| self.is_recent(key, id, time));
-        let fresh = fresh.filter(|&key| !self.began_later(id, key));
-        explained.chain(fresh).next().unwrap_or_else(|| {
-            let key = self.raise(Kind::Change, time);
-            self.note_probability(key, probability);
-            key
-        })
-    }
-
-    /// Whether a sensor that crosses now is part of this incident.
-    fn is_recent(&self, key: Key, id: SensorId, time: Time) -> bool {
-        let incident = &self.alarms[key];
-        let readings = if incident.relearning > 0 { MAX_READINGS_TO_RELEARN } else { READINGS_TO_JOIN };
-        time.since(incident.alarm.raised_at) <= self.time_for(id, readings)
-    }
-
-    /// How long a sensor takes to give this many readings, at its present pace.
-    pub(super) fn time_for(&self, id: SensorId, readings: f32) -> Duration {
-        let sensor = &self.sensors[id];
-        let held = self.step.filter(|_| self.profiles[sensor.profile].hold);
-        Duration::from_secs_f32(readings * held.map_or(sensor.latest.gap_seconds(), |step| step.as_secs_f32()))
-    }
-
-    fn note_probability(&mut self, key: Key, probability: f64) {
-        let alarm = &mut self.alarms[key].alarm;
-        alarm.probability = alarm.probability.max(probability);
-    }
-
-    pub(in crate::detector) fn latch(&mut self, key: Key, factor: FactorId) {
-        if let Some(previous) = self.factors[factor.index()].latched.replace(key) {
-            self.alarms[previous].factors.remove(&factor);
-        }
-        self.alarms[key].factors.insert(factor);
-    }
-
-    /// Of sensors whose nodes have crossed, those with evidence of their own join, strongest first. One always does.
-    fn join_those_that_moved(&mut self, key: Key, mut sensors: Vec<SensorId>, time: Time) {
-        sensors.retain(|&id| self.can_join(id));
-        let mut ranked: Vec<_> = sensors.into_iter().map(|id| (id, self.strength(id))).collect();
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        for (id, strength) in ranked {
-            // A known sensor always belongs, so that the alarm can be found from any node of a latched factor.
-            let has_moved = strength > 0.0 || self.alarms[key].alarm.sensor_count == 0;
-            if has_moved || self.sensors[id].learner().is_none() {
-                self.join(key, id, has_moved, time);
+    /// Gives a sensor's change to an alarm. A learned member stays in its own, unless that is an older `info` alarm.
+    pub(super) fn take(&mut self, cx: Context, mut key: Key, id: SensorId) {
+        let own = self.index.changed.get(&id).copied();
+        let (since, movement, normal) = cx.evidence.change(id);
+        let since = since.unwrap_or(cx.time);
+        if !cx.is_learned(id) {
+            // It belongs even if it has not moved, so that the alarm lasts as long as its factor is changed.
+            self.enrol(cx, key, id);
+            if own != Some(key) && (cx.evidence.strength(id) > 0.0 || self[key].alarm.sensor_count == 0) {
+                self.quote(key, id, since, movement);
+                self.escalate(cx, key, Severity::Warning);
             }
-        }
-    }
-
-    /// The log of the evidence from a sensor's own readings, above zero if they count as having moved.
-    fn strength(&self, id: SensorId) -> f64 {
-        match &self.sensors[id].memory {
-            Memory::Known(dating) => dating.strength(),
-            Memory::Learned(learner) => learner.strength(self.priors.alone),
-        }
-    }
-
-    /// The first sensor that has moved dates the alarm.
-    pub(in crate::detector) fn join(&mut self, key: Key, id: SensorId, has_moved: bool, time: Time) {
-        let previous = self.sensors[id].alarm;
-        if previous == Some(key) && self.sensors[id].learner().is_none() {
             return;
         }
-        self.leave(id);
-        self.enlist(key, id);
-        self.sensors[id].alarm = Some(key);
-        self.sensors[id].nodes.iter().for_each(|&node| self.nodes[node].suspected = Some(key));
-        let (since, movement) = self.confirm_learned(key, id).unwrap_or_else(|| self.known_movement(id, time));
-        if has_moved {
-            let alarm = &mut self.alarms[key].alarm;
-            if alarm.sensor_count == 0 {
-                alarm.changed_at = since.min(alarm.raised_at);
-            }
-            self.list(key, movement);
-        }
-        if let Some(previous) = previous.filter(|&previous| previous != key) {
-            self.end_if_spent(previous, Outcome::Superseded, time);
+        key = own.filter(|&own| own > key || self[own].alarm.severity > Severity::Info).unwrap_or(key);
+        self.confirm(id);
+        let member = self.enrol(cx, key, id);
+        let is_outward = own == Some(key) && !member.normal.iter().any(|first| leads_back(&movement, first));
+        member.further = is_outward.then(|| (since, movement.clone()));
+        member.normal = member.normal.take().or(normal);
+        let rounds = &mut self[key].rounds;
+        rounds.moved = rounds.now;
+        rounds.unfolding.get_or_insert(rounds.now);
+        self.quote(key, id, since, movement);
+    }
+
+    pub(super) fn confirm(&mut self, id: SensorId) {
+        self.turn.spent.insert(id);
+        self.turn.commands.push(Command::Confirm(id));
+    }
+
+    fn accept(&mut self, id: SensorId) {
+        self.turn.spent.insert(id);
+        self.turn.commands.push(Command::Accept(id));
+    }
+
+    /// Whether a sensor's evidence is that of a return to a normal which an alarm, open or closed, remembers.
+    pub(super) fn is_on_way_back(&self, cx: Context, id: SensorId) -> bool {
+        let (member, closed) = (self.member(id), self.closed.get(&id));
+        let normals = closed.filter(|closed| member.is_none() && !closed.normals.is_empty()).map(|it| &it.normals);
+        self.is_returning(id)
+            || normals.is_some_and(|normals| {
+                let (_, movement, _) = cx.evidence.change(id);
+                normals.iter().any(|(normal, _)| leads_back(&movement, normal))
+            })
+    }
+
+    fn is_returning(&self, id: SensorId) -> bool {
+        self.member(id).is_some_and(|it| it.is_returning) || self.closed.get(&id).is_some_and(|it| it.is_returning)
+    }
+
+    /// For a sensor that crosses on its way back. If it turns round again, that is the same fault flickering.
+    pub(super) fn pass_over(&mut self, cx: Context, id: SensorId) {
+        if let Some(&key) = self.index.changed.get(&id) {
+            self[key].rounds.stirred = self[key].rounds.now;
+        } else if !self.is_returning(id) {
+            self.accept(id);
+            cx.nodes_of(id).iter().for_each(|&node| self.rearm(node));
         }
     }
 
-    fn known_movement(&self, id: SensorId, time: Time) -> (Time, Movement) {
-        let (sensor, name) = (&self.sensors[id], self.sensors.name(id).to_owned());
-        let (Memory::Known(dating), Model::Known(known)) = (&sensor.memory, &self.profiles[sensor.profile].model)
-        else {
-            return (time, Movement { name, ..Movement::default() });
-        };
-        let (since, mean) = dating.change().unzip();
-        let (before, after) = known.mean().zip(mean).unzip();
-        let change = before.map(|_| ChangeKind::Level);
-        (since.unwrap_or(time), Movement { name, change, before, after, ..Movement::default() })
-    }
-
-    /// Takes a sensor out of its alarm, which still lists it.
-    pub(super) fn leave(&mut self, id: SensorId) -> Option<Key> {
-        let key = self.sensors[id].alarm.take()?;
-        self.alarms[key].sensors.remove(&id);
-        self.release_learned(key, id);
-        Some(key)
-    }
-
-    /// Takes a sensor that is going, or starting afresh, out of its alarm, and closes that if it was the last.
-    pub(in crate::detector) fn withdraw(&mut self, id: SensorId, at: Time) {
-        let was_relearning = self.sensors[id].alarm.is_some_and(|key| self.alarms[key].relearning > 0);
-        let Some(key) = self.leave(id) else { return };
-        if self.alarms[key].sensors.is_empty() {
-            return self.close(key, at);
-        }
-        if was_relearning {
-            self.rearm_if_relearned(key);
-        }
-        self.end_if_spent(key, Outcome::Closed, at);
-    }
-
-    fn unlatch_factor_if_fallen(&mut self, id: FactorId, time: Time) {
-        let (factor, alpha) = (&self.factors[id.index()], 1.0 - self.threshold);
-        // The nodes' marginals are cheap, and usually settle it.
-        if let Some(key) = factor.latched
-            && factor.nodes.iter().all(|&node| self.filter.node(node) < alpha)
-            && self.filter.factor(id) < alpha
+    /// After a reading of a sensor that is, or has been, under an alarm: has it come back?
+    pub(super) fn follow(&mut self, cx: Context, reading: &Reading) {
+        let id = reading.sensor;
+        let mut back = self.follow_closed(cx, reading);
+        let mut is_done = false;
+        let key = self.index.changed.get(&id).copied();
+        if let Some(open) = key.and_then(|key| self.open.get_mut(&key))
+            && let Some(member) = open.members.get_mut(&id)
         {
-            self.unlatch_factor(key, id);
-            self.end_if_spent(key, Outcome::Recovered, time);
+            open.rounds.now += u32::from(member.round == open.rounds.now);
+            member.round = open.rounds.now;
+            let inside = limit::follow(&mut member.breach, reading);
+            if let (Finding::Learned(_), Some(normal)) = (reading.finding, &mut member.normal) {
+                let standing = cx.evidence.follow(id, normal);
+                member.is_returning = matches!(standing, Standing::Returning);
+                if let Standing::Back { since } = standing {
+                    back = Some((normal.clone(), since));
+                }
+            }
+            if back.is_some() {
+                (member.normal, member.is_returning, member.further) = (None, false, None);
+            }
+            open.recovered_at = open.recovered_at.max(inside).max(back.as_ref().map(|&(_, since)| since));
+            // A sensor that is back inside its limits may be about to show that it has not come all the way.
+            let is_calm = back.is_some() || reading.own_odds() < 1.0;
+            is_done = member.normal.is_none() && member.breach.is_none() && is_calm;
+        }
+        if let Some((normal, _)) = back {
+            self.turn.spent.insert(id);
+            self.turn.commands.push(Command::Resume(id, normal));
+            self.rearm_learned(cx, cx.nodes_of(id).iter().copied());
+        }
+        let Some(key) = key else { return };
+        if self[key].news == News::Held {
+            self.announce(key);
+        }
+        if self[key].rounds.unfolding.is_some_and(|start| self[key].rounds.now - start >= ROUNDS_TO_UNFOLD) {
+            self.release(cx, key);
+        }
+        match reading.finding {
+            Finding::Known(_) if self.has_fallen(cx, id) => self.recover(cx, key, &[id]),
+            Finding::Learned(_) if is_done => self.recover(cx, key, &[id]),
+            _ => {}
         }
     }
 
-    pub(super) fn unlatch_factor(&mut self, key: Key, factor: FactorId) {
-        self.factors[factor.index()].latched = None;
-        self.alarms[key].factors.remove(&factor);
-    }
-
-    /// Lets go of the incident's node and all its factors.
-    pub(super) fn unlatch(&mut self, key: Key) {
-        if let Some(node) = self.node_held_by(key) {
-            self.nodes[node].latched = false;
-        }
-        for factor in std::mem::take(&mut self.alarms[key].factors) {
-            self.factors[factor.index()].latched = None;
-        }
-    }
-
-    pub(super) fn node_held_by(&self, key: Key) -> Option<NodeId> {
-        self.alarms[key].node.filter(|&node| self.nodes[node].latched && self.nodes[node].located == Some(key))
-    }
-
-    pub(super) fn rearm(&mut self, node: NodeId) {
-        self.filter.rearm(node);
-        self.groups.stir(&[node]);
-    }
-
-    pub(in crate::detector) fn end_if_spent(&mut self, key: Key, outcome: Outcome, time: Time) {
-        let incident = &self.alarms[key];
-        if incident.away == 0 && incident.factors.is_empty() && self.node_held_by(key).is_none() {
-            self.end_change(key, outcome, time);
-        }
-    }
-
-    fn end_change(&mut self, key: Key, outcome: Outcome, time: Time) {
-        let since = self.known_recovery(key);
-        let incident = &mut self.alarms[key];
-        incident.recovered_at = incident.recovered_at.max(since);
-        for id in incident.sensors.clone() {
-            self.leave(id);
-        }
-        if let Some(node) = self.alarms[key].node.filter(|&node| self.nodes[node].located == Some(key)) {
-            self.nodes[node].located = None;
-        }
-        self.groups.stir(&self.alarms[key].nodes);
-        self.end(key, outcome, time);
-    }
-
-    /// By the known sensor that shows it most clearly. One that was back before the change began never moved.
-    fn known_recovery(&self, key: Key) -> Option<Time> {
-        let incident = &self.alarms[key];
-        let recoveries = incident.sensors.iter().filter_map(|&id| match &self.sensors[id].memory {
-            Memory::Known(dating) => dating.recovery().filter(|&(since, _)| since > incident.alarm.changed_at),
-            Memory::Learned(_) => None,
+    /// The normal that the sensor is back at, if it is one of a closed alarm, and since when.
+    fn follow_closed(&mut self, cx: Context, reading: &Reading) -> Option<(Normal, Time)> {
+        let (closed, mut back) = (self.closed.get_mut(&reading.sensor)?, None);
+        limit::follow(&mut closed.breach, reading);
+        closed.is_returning = false;
+        // Oldest first, and to be back at one is to be done with the later ones.
+        closed.normals.retain_mut(|(normal, until)| {
+            if back.is_none() && matches!(reading.finding, Finding::Learned(_)) {
+                match cx.evidence.follow(reading.sensor, normal) {
+                    Standing::Back { since } => back = Some((normal.clone(), since)),
+                    standing => closed.is_returning |= matches!(standing, Standing::Returning),
+                }
+            }
+            back.is_none() && reading.time <= *until
         });
-        recoveries.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(since, _)| since)
+        if closed.normals.is_empty() && closed.breach.is_none() {
+            self.closed.remove(&reading.sensor);
+        }
+        back
     }
 
-    pub(super) fn close_change(&mut self, key: Key, at: Time) {
-        let incident = &self.alarms[key];
-        let nodes: Vec<_> = incident.node.map_or_else(|| incident.nodes.iter().copied().collect(), |node| vec![node]);
-        for id in incident.sensors.clone() {
-            match &mut self.sensors[id].memory {
-                Memory::Known(dating) => *dating = Default::default(),
-                Memory::Learned(learner) => learner.accept(),
+    fn has_fallen(&self, cx: Context, id: SensorId) -> bool {
+        let (sensor, alpha) = (&cx.topology.sensors()[id], 1.0 - cx.topology.threshold());
+        // The nodes' marginals are cheap, and usually settle it.
+        sensor.nodes.iter().all(|&node| cx.evidence.node(node) < alpha) && cx.evidence.factor(sensor.factor) < alpha
+    }
+
+    pub(super) fn unlatch_if_fallen(&mut self, cx: Context, node: NodeId) {
+        if let Some(&key) = self.index.latched.get(&node)
+            && cx.evidence.node(node) < 1.0 - cx.topology.threshold()
+        {
+            self.unlatch(key);
+            let known: Vec<_> = self[key].members.keys().copied().filter(|&id| !cx.is_learned(id)).collect();
+            self.recover(cx, key, &known);
+        }
+    }
+
+    /// Known sensors date it by the one that shows it most clearly. One that was back before the change never moved.
+    fn recover(&mut self, cx: Context, key: Key, sensors: &[SensorId]) {
+        let open = &mut self[key];
+        let dates = sensors.iter().filter_map(|&id| cx.evidence.recovery(id));
+        let clearest = dates.filter(|&(since, _)| since > open.alarm.changed_at).max_by(|a, b| a.1.total_cmp(&b.1));
+        open.recovered_at = open.recovered_at.max(clearest.map(|(since, _)| since));
+        for id in sensors {
+            self.index.changed.remove(id);
+            let open = &mut self[key];
+            if let Some(peak) = open.members.remove(id).and_then(|member| member.peak)
+                && let Some(listed) = open.alarm.sensors.iter_mut().find(|listed| listed.name == peak.name)
+            {
+                *listed = peak;
             }
         }
-        self.accept_bystanders(key);
-        self.unlatch(key);
-        self.end_change(key, Outcome::Closed, at);
-        self.rearm_unlatched(&nodes);
-        self.review_groups(Outcome::Closed, at);
+        self.end_if_spent(cx, key, Outcome::Recovered);
     }
 
-    /// Closes the alarms that are located on these nodes, and re-arms them all.
-    pub(in crate::detector) fn close_nodes(&mut self, nodes: &[NodeId], at: Time) {
-        for &node in nodes {
-            if let Some(key) = self.nodes[node].located {
-                self.close(key, at);
+    /// Nodes with only learned sensors re-arm by themselves. The others stay changed until their known sensors are back.
+    fn release(&mut self, cx: Context, key: Key) {
+        let open = &mut self[key];
+        open.rounds.unfolding = None;
+        open.rounds.unfolded_at.get_or_insert(cx.time);
+        if open.node.is_some_and(|node| cx.topology.nodes()[node].has_only_learned_sensors()) {
+            self.unlatch(key);
+        }
+        if self[key].members.keys().all(|&id| cx.is_learned(id)) {
+            self.rearm_learned(cx, self[key].suspects.clone());
+        }
+    }
+
+    fn rearm_learned(&mut self, cx: Context, nodes: impl IntoIterator<Item = NodeId>) {
+        let learned = nodes.into_iter().filter(|&node| cx.topology.nodes()[node].has_only_learned_sensors());
+        learned.for_each(|node| self.rearm(node));
+    }
+
+    pub(super) fn end_if_spent(&mut self, cx: Context, key: Key, outcome: Outcome) {
+        let open = &self[key];
+        let is_held = |node: NodeId| open.is_latched && !cx.topology.nodes()[node].has_only_learned_sensors();
+        if open.members.is_empty() && !open.node.is_some_and(is_held) {
+            // The alarm that has taken over needs what the filter holds.
+            if outcome != Outcome::Superseded && (open.is_latched || open.rounds.unfolding.is_some()) {
+                self.release(cx, key);
+            }
+            self.end(cx, key, outcome);
+        }
+    }
+
+    /// Goes by the latest concerns of these members, and of the others in their alarms.
+    pub(super) fn weigh_up(&mut self, cx: Context, sensors: &[SensorId]) {
+        let mut minor = Vec::new();
+        for &id in sensors {
+            let key = self.index.changed[&id];
+            if self[key].alarm.severity == Severity::Info {
+                minor.push(key);
+            } else if self[key].members[&id].further.is_some() && self.severity(cx, key, [id]) > Severity::Info {
+                let further = self[key].members.get_mut(&id).and_then(|member| member.further.take());
+                further.into_iter().for_each(|(since, movement)| self.flare_up(cx, key, id, since, movement));
             }
         }
-        self.rearm_unlatched(nodes);
-        self.review_groups(Outcome::Closed, at);
+        minor.sort_unstable();
+        minor.dedup();
+        for key in minor {
+            let Some(open) = self.open.get(&key) else { continue };
+            let severity = self.severity(cx, key, open.members.keys().copied());
+            let is_old = cx.time.since(open.alarm.raised_at) >= DAY && open.rounds.now >= ROUNDS_TO_ACCEPT;
+            // A change that has only just come may yet prove serious.
+            let is_still = open.rounds.now - open.rounds.moved >= ROUNDS_TO_UNFOLD;
+            if severity.max(open.alarm.severity) == Severity::Info && is_old && is_still {
+                self.close_change(cx, key, Outcome::Accepted);
+            } else {
+                self.escalate(cx, key, severity);
+            }
+        }
     }
 
-    fn rearm_unlatched(&mut self, nodes: &[NodeId]) {
-        for &node in nodes {
-            if self.nodes.contains(node) && !self.nodes[node].latched {
-                self.rearm(node);
+    fn severity(&self, cx: Context, key: Key, sensors: impl IntoIterator<Item = SensorId>) -> Severity {
+        let away = sensors.into_iter().filter(|&id| cx.is_learned(id) && !self.is_returning(id));
+        let concerns: Vec<_> = away.map(|id| cx.evidence.concern(id)).collect();
+        let size = |&node: &NodeId| cx.sensors_on(node).len();
+        let sensors_on_node = self[key].node.as_ref().map(size).or_else(|| self[key].suspects.iter().map(size).min());
+        let (sensors_on_node, sensors_in_network) = (sensors_on_node.unwrap_or(0), cx.topology.sensors().len());
+        Case { concerns: &concerns, sensors_on_node, sensors_in_network }.severity()
+    }
+
+    /// A member has done something that merits a warning. If its alarm has long been a quiet one, that is a new fault.
+    pub(super) fn flare_up(&mut self, cx: Context, key: Key, id: SensorId, since: Time, movement: Movement) {
+        let open = &self[key];
+        let is_quiet = open.alarm.severity > Severity::Info && open.rounds.now - open.rounds.stirred >= ROUNDS_TO_QUIET;
+        // An alarm that people know of must not give way to one that they will not hear of.
+        if self.defers_to_log || self.is_warming || cx.nodes_of(id).iter().any(|&it| cx.evidence.is_muted(it, cx.time))
+        {
+            return self.escalate(cx, key, Severity::Warning);
+        }
+        if !is_quiet {
+            self[key].rounds.stirred = self[key].rounds.now;
+            return self.escalate(cx, key, Severity::Warning);
+        }
+        let (probability, place) = (open.alarm.probability, open.node.filter(|_| open.members.len() == 1));
+        let new = self.beside(cx, id).filter(|&new| new > key).unwrap_or_else(|| self.raise_for(cx, id, probability));
+        if let Some(node) = place.filter(|node| self[new].node.is_none() && cx.nodes_of(id).contains(node)) {
+            self.locate(cx, new, node);
+        }
+        self.enrol(cx, new, id);
+        self.quote(new, id, since, movement);
+        self.escalate(cx, new, Severity::Warning);
+        self[new].rounds.unfolding.get_or_insert(0);
+    }
+
+    /// The present levels become normal, and the old ones are remembered so that a return to them raises nothing.
+    pub(super) fn close_change(&mut self, cx: Context, key: Key, outcome: Outcome) {
+        for (id, member) in std::mem::take(&mut self[key].members) {
+            self.index.changed.remove(&id);
+            self.accept(id);
+            if member.normal.is_some() || member.breach.is_some() {
+                let until = cx.evidence.latest(id).map_or(cx.time, |(time, _)| time).plus(DAY);
+                let closed = self.closed.entry(id).or_default();
+                closed.breach = member.breach.or(closed.breach);
+                closed.normals.extend(member.normal.map(|normal| (normal, until)));
+                closed.normals.drain(..closed.normals.len().saturating_sub(CLOSED_NORMALS_KEPT));
             }
+        }
+        let open = &self[key];
+        let nodes: Vec<_> = open.node.map_or_else(|| open.suspects.iter().copied().collect(), |node| vec![node]);
+        // Others on a changed node may have moved a little. Left as they are, each would raise its own alarm in time.
+        let others = open.node.iter().filter(|_| outcome == Outcome::Closed).flat_map(|&node| cx.sensors_on(node));
+        let has_stirred =
+            |&&id: &&SensorId| cx.is_learned(id) && self.member(id).is_none() && cx.evidence.strength(id) > 0.0;
+        let accepted: Vec<_> = others.filter(has_stirred).map(|&id| Command::Accept(id)).collect();
+        self.turn.commands.extend(accepted);
+        self.end(cx, key, outcome);
+        nodes.into_iter().filter(|&node| cx.topology.nodes().contains(node)).for_each(|node| self.rearm(node));
+    }
+}
+
+/// Whether a change takes a sensor towards a normal, and not out on its other side.
+fn leads_back(movement: &Movement, normal: &Normal) -> bool {
+    let (Some(before), Some(after), [low, high]) = (movement.before, movement.after, normal.band()) else {
+        return false;
+    };
+    match movement.is_of_spread() {
+        true => after < before && 6.0 * before > high - low,
+        false => {
+            (before > high && (low..before).contains(&after)) || (before < low && (before..=high).contains(&after))
         }
     }
 }

@@ -1,175 +1,148 @@
 //! Alarms for named sets of nodes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
+use hashbrown::HashMap;
 
-use super::{Key, MAX_LISTED};
-use crate::detector::{Detector, Kind, Outcome};
+use super::{Alarms, Context, Key};
+use crate::detector::alarm::{Alarm, Kind, Outcome};
+use crate::detector::topology::{Group, Topology};
 use crate::irf::NodeId;
-use crate::network::Definition;
-use crate::observation::Time;
 
 /// Room for rounding in a group's running sum.
 const SUM_SLACK: f64 = 1e-6;
 
-#[derive(Serialize, Deserialize)]
-pub struct Group {
-    pub name: String,
-    pub needs_all: bool,
-    pub nodes: Vec<NodeId>,
-    pub alarm: Option<Key>,
-    /// Of its nodes' standings. It bounds the group's probability, so that a reading seldom has to work that out.
-    sum: f64,
-}
-
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Groups {
-    pub all: Vec<Group>,
+    /// For each group, its alarm and the sum of its nodes' standings. That bounds the group's probability, so that
+    /// a reading seldom has to work it out.
+    all: Vec<(Option<Key>, f64)>,
     /// For each node in any group: its standing as last summed, and its groups.
-    members: BTreeMap<NodeId, (f64, Vec<usize>)>,
+    members: HashMap<NodeId, (f64, Vec<usize>)>,
     /// Members whose standing may have changed.
     stirred: Vec<NodeId>,
     /// Their groups.
-    #[serde(skip)]
     touched: Vec<usize>,
 }
 
 impl Groups {
-    pub fn new(definition: &Definition) -> Self {
-        let mut groups = Self::default();
-        for (index, (name, group)) in definition.groups.iter().enumerate() {
-            let nodes = definition.node_ids(group.nodes());
-            nodes.iter().for_each(|&node| groups.members.entry(node).or_default().1.push(index));
-            groups.stirred.extend(&nodes);
-            groups.all.push(Group { name: name.clone(), needs_all: group.needs_all(), nodes, alarm: None, sum: 0.0 });
+    pub fn new(topology: &Topology) -> Self {
+        let mut groups = Self { all: vec![(None, 0.0); topology.groups().len()], ..Self::default() };
+        for (index, group) in topology.groups().iter().enumerate() {
+            group.nodes.iter().for_each(|&node| groups.members.entry(node).or_default().1.push(index));
+            groups.stirred.extend(&group.nodes);
         }
         groups
     }
 
     #[inline]
-    pub(super) fn stir<'a>(&mut self, nodes: impl IntoIterator<Item = &'a NodeId>) {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub fn position(topology: &Topology, alarm: &Alarm) -> Option<usize> {
+        topology.groups().iter().position(|group| Some(&group.name) == alarm.group.as_ref())
+    }
+
+    pub(super) fn alarm(&self, index: usize) -> Option<Key> {
+        self.all[index].0
+    }
+
+    pub(super) fn adopt(&mut self, topology: &Topology, alarm: &Alarm, key: Key) {
+        Self::position(topology, alarm).into_iter().for_each(|index| self.all[index].0 = Some(key));
+    }
+
+    pub(super) fn forget(&mut self, key: Key) {
+        self.all.iter_mut().for_each(|(alarm, _)| _ = alarm.take_if(|alarm| *alarm == key));
+    }
+
+    #[inline]
+    pub fn stir<'a>(&mut self, nodes: impl IntoIterator<Item = &'a NodeId>) {
         if !self.all.is_empty() {
-            self.stirred.extend(nodes.into_iter().filter(|node| self.members.contains_key(node)));
+            self.stirred.extend(nodes.into_iter().filter(|&node| self.members.contains_key(node)));
         }
     }
 }
 
-impl Detector {
+impl Alarms {
     /// A node's probability, or 1 while an alarm is located on it: having re-armed does not make it well.
-    pub(super) fn standing(&self, node: NodeId) -> f64 {
-        if self.nodes[node].located.is_some() { 1.0 } else { self.filter.node(node) }
-    }
-
-    /// As the filter has it.
-    pub(in crate::detector) fn group_probability(&self, group: &Group) -> f64 {
-        if group.needs_all { self.filter.all(&group.nodes) } else { self.filter.any(&group.nodes) }
+    pub(super) fn standing(&self, cx: Context, node: NodeId) -> f64 {
+        if self.located_on(node).next().is_some() { 1.0 } else { cx.evidence.node(node) }
     }
 
     /// With nodes that have re-armed under an open alarm counted as changed.
-    fn group_standing(&self, group: &Group) -> f64 {
-        let has_rearmed = |node: NodeId| self.nodes[node].located.is_some() && !self.nodes[node].latched;
-        let rest: Vec<_> = group.nodes.iter().copied().filter(|&node| !has_rearmed(node)).collect();
-        match group.needs_all {
-            true => self.filter.all(&rest),
-            false if rest.len() < group.nodes.len() => 1.0,
-            false => self.filter.any(&rest),
-        }
+    fn group_standing(&self, cx: Context, nodes: &[NodeId], needs_all: bool) -> f64 {
+        let has_rearmed = |node| self.located_on(node).next().is_some() && !self.index.latched.contains_key(&node);
+        let rest: Vec<_> = nodes.iter().copied().filter(|&node| !has_rearmed(node)).collect();
+        if !needs_all && rest.len() < nodes.len() { 1.0 } else { cx.evidence.group(&rest, needs_all) }
     }
 
     /// Raises and ends the alarms of groups whose nodes have been stirred.
-    #[inline]
-    pub(in crate::detector) fn review_groups(&mut self, outcome: Outcome, time: Time) {
-        if !self.groups.stirred.is_empty() {
-            self.update_sums();
-            self.review_touched_groups(outcome, time);
-        }
-    }
-
-    fn update_sums(&mut self) {
+    pub(super) fn review_groups(&mut self, cx: Context) {
+        let outcome = self.turn.outcome.take().unwrap_or(Outcome::Recovered);
         while let Some(node) = self.groups.stirred.pop() {
-            let standing = self.standing(node);
+            let standing = self.standing(cx, node);
             let Some((last, groups)) = self.groups.members.get_mut(&node) else { continue };
             let rise = standing - std::mem::replace(last, standing);
-            groups.iter().for_each(|&index| self.groups.all[index].sum += rise);
+            groups.iter().for_each(|&index| self.groups.all[index].1 += rise);
             self.groups.touched.extend(&*groups);
         }
         self.groups.touched.sort_unstable_by(|a, b| b.cmp(a));
         self.groups.touched.dedup();
-    }
-
-    fn review_touched_groups(&mut self, outcome: Outcome, time: Time) {
         while let Some(index) = self.groups.touched.pop() {
-            let group = &self.groups.all[index];
-            let (sum, count) = (group.sum + SUM_SLACK, group.nodes.len() as f64);
-            match group.alarm {
-                None if sum >= self.threshold * if group.needs_all { count } else { 1.0 } => {
-                    self.cross_group(index, time)
-                }
-                // Above these sums some node, or every node, is as good as certain.
-                Some(key) if sum < if group.needs_all { count - 0.5 } else { 0.5 } && self.has_cleared(group) => {
-                    self.groups.all[index].alarm = None;
-                    self.end(key, outcome, time);
-                }
+            let ((alarm, sum), group) = (self.groups.all[index], &cx.topology.groups()[index]);
+            let (sum, needed) = (sum + SUM_SLACK, if group.needs_all { group.nodes.len() as f64 } else { 1.0 });
+            match alarm {
+                None if sum >= cx.topology.threshold() * needed => self.cross_group(cx, index),
+                // Above this sum some node, or every node, is as good as certain.
+                Some(key) if sum < needed - 0.5 && self.has_cleared(cx, group) => self.end(cx, key, outcome),
                 _ => {}
             }
         }
     }
 
-    fn has_cleared(&self, group: &Group) -> bool {
-        let is_suspect = |&node: &NodeId| self.unlocated_alarm_on(node).is_some();
-        (group.needs_all || !group.nodes.iter().any(is_suspect)) && self.group_standing(group) < 1.0 - self.threshold
+    fn has_cleared(&self, cx: Context, group: &Group) -> bool {
+        (group.needs_all || group.nodes.iter().all(|&node| self.unlocated_on(node).next().is_none()))
+            && self.group_standing(cx, &group.nodes, group.needs_all) < 1.0 - cx.topology.threshold()
     }
 
-    pub(in crate::detector) fn unlocated_alarm_on(&self, node: NodeId) -> Option<Key> {
-        self.nodes[node]
-            .suspected
-            .filter(|key| self.alarms.open.get(key).is_some_and(|incident| incident.node.is_none()))
-    }
-
-    fn cross_group(&mut self, index: usize, time: Time) {
-        let group = &self.groups.all[index];
-        let probability = self.group_standing(group);
-        if probability >= self.threshold && !group.nodes.iter().all(|&node| self.is_muted(node)) {
-            let key = self.raise_group(index, time);
-            self.alarms[key].alarm.probability = probability;
+    /// A muted node counts as unchanged.
+    fn cross_group(&mut self, cx: Context, index: usize) {
+        let Group { nodes, needs_all, .. } = &cx.topology.groups()[index];
+        let heard: Vec<_> = nodes.iter().copied().filter(|&node| !cx.evidence.is_muted(node, cx.time)).collect();
+        let probability = self.group_standing(cx, &heard, *needs_all);
+        if probability >= cx.topology.threshold() && (!needs_all || heard.len() == nodes.len()) {
+            self.raise_group(cx, index, probability);
         }
     }
 
-    /// It takes its date, sensors and excerpt from the change alarms on its nodes.
-    pub(in crate::detector) fn raise_group(&mut self, index: usize, time: Time) -> Key {
-        let key = self.raise(Kind::Group, time);
-        let group = &mut self.groups.all[index];
-        group.alarm = Some(key);
-        let (name, needs_all, nodes) = (group.name.clone(), group.needs_all, group.nodes.clone());
-        let causes: BTreeSet<_> =
-            nodes.iter().filter_map(|&node| self.nodes[node].located.or(self.unlocated_alarm_on(node))).collect();
-        let dates = causes.iter().map(|&cause| self.alarms[cause].alarm.changed_at);
-        let changed_at = if needs_all { dates.max() } else { dates.min() };
-        let movements = causes.iter().flat_map(|&cause| &self.alarms[cause].alarm.sensors);
-        for movement in movements.take(MAX_LISTED).cloned().collect::<Vec<_>>() {
-            self.list(key, movement);
-        }
-        let draft = causes.iter().find_map(|&cause| self.alarms[cause].draft.clone());
-        let incident = &mut self.alarms[key];
-        (incident.alarm.group, incident.alarm.changed_at) = (Some(name), changed_at.unwrap_or(time).min(time));
-        incident.nodes.extend(nodes);
-        incident.draft = draft;
+    fn causes(&self, group: &Group) -> BTreeSet<Key> {
+        group.nodes.iter().flat_map(|&node| self.located_on(node).chain(self.unlocated_on(node))).collect()
+    }
+
+    /// It takes its date and sensors from the change alarms on its nodes.
+    pub(super) fn raise_group(&mut self, cx: Context, index: usize, probability: f64) -> Key {
+        let (key, group) = (self.raise(cx, Kind::Group, probability), &cx.topology.groups()[index]);
+        self.groups.all[index].0 = Some(key);
+        let causes = self.causes(group);
+        let dates = causes.iter().map(|&cause| self[cause].alarm.changed_at);
+        let changed_at = if group.needs_all { dates.max() } else { dates.min() };
+        let members = causes.iter().flat_map(|&cause| &self[cause].members);
+        let moved: Vec<_> = members.filter_map(|(&id, member)| Some((id, member.movement.clone()?.1))).collect();
+        moved.into_iter().for_each(|(id, movement)| self.list(key, id, movement));
+        let open = &mut self[key];
+        (open.alarm.group, open.alarm.changed_at) =
+            (Some(group.name.clone()), changed_at.unwrap_or(cx.time).min(cx.time));
+        open.suspects.extend(&group.nodes);
         key
     }
 
     /// Closing it re-arms its nodes, and so closes their alarms too.
-    pub(super) fn close_group(&mut self, key: Key, at: Time) {
-        let mut nodes = Vec::new();
-        if let Some(group) = self.groups.all.iter_mut().find(|group| group.alarm == Some(key)) {
-            nodes.clone_from(&group.nodes);
+    pub(super) fn close_group(&mut self, cx: Context, key: Key) {
+        if let Some(group) = Groups::position(cx.topology, &self[key].alarm).map(|index| &cx.topology.groups()[index]) {
+            self.close_all(cx, |this| this.causes(group).into_iter().collect());
+            group.nodes.iter().for_each(|&node| self.rearm(node));
         }
-        let unlocated: Vec<_> = nodes.iter().filter_map(|&node| self.unlocated_alarm_on(node)).collect();
-        unlocated.into_iter().for_each(|cause| self.close(cause, at));
-        self.close_nodes(&nodes, at);
-        if self.alarms.open.contains_key(&key) {
-            self.groups.all.iter_mut().for_each(|group| group.alarm = group.alarm.filter(|&other| other != key));
-            self.end(key, Outcome::Closed, at);
-        }
+        self.end(cx, key, Outcome::Closed);
     }
 }

@@ -1,283 +1,316 @@
-//! When alarms start and end. This file keeps the open ones, and publishes their events.
+//! A state machine from evidence to events. It alone knows what is under an alarm, and each member's old normal.
+//!
+//! [`Alarms::handle`] takes an input and returns what it wants done to the sensors and the filter. Once that is done,
+//! [`Alarms::publish`] returns the events. This file keeps the open alarms and their indexes; the rules are beside it.
 
 mod change;
+mod crossing;
+mod edit;
 mod group;
-mod learned;
+mod limit;
+mod protocol;
+mod publish;
+mod replay;
+mod severity;
 mod silence;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::num::NonZeroU64;
 use std::ops::{Index, IndexMut};
 
-use serde::{Deserialize, Serialize};
+use hashbrown::{HashMap, HashSet};
 
-pub use self::group::Groups;
-pub use self::learned::Phase;
-pub use self::silence::{Pulse, Silences};
-use super::history::Draft;
-use super::parts::SensorId;
-use super::{Alarm, Detector, Error, Kind, Movement, Outcome, State, Suspect};
-use crate::irf::{FactorId, NodeId};
-use crate::network::Labels;
-use crate::observation::Time;
+use self::group::Groups;
+pub use self::protocol::{Command, Context, Evidence, Input};
+pub use self::replay::agrees;
+use super::alarm::{Alarm, Kind, Outcome, Severity};
+use super::facts::{self, Closed, Member, News, Open, SensorId};
+use super::reading::{Finding, Reading};
+use super::topology::Topology;
+use crate::irf::{Crossed, NodeId};
+use crate::sensor::learned::Normal;
 
-/// Sensors, and suspects, that one alarm lists.
-pub const MAX_LISTED: usize = 20;
-/// After this many events, sensors join an alarm without one. Locating and ending always have theirs.
-const MAX_JOIN_EVENTS: u32 = 6;
+/// Names an open alarm, in the order in which they were raised. Not all of them are published and get an id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Key(u64);
 
-/// Names an incident inside the detector. Not all of them become alarms with ids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Key(NonZeroU64);
-
-/// An open alarm, with the parts of the network that it involves.
-#[derive(Serialize, Deserialize)]
-pub struct Incident {
-    /// Its id is empty until it is published.
-    pub alarm: Alarm,
-    /// It began in a warm start, and nobody will hear of it.
-    pub is_quiet: bool,
-    pub sensors: BTreeSet<SensorId>,
-    /// The suspects.
-    pub nodes: BTreeSet<NodeId>,
-    /// Where it is located.
-    pub node: Option<NodeId>,
-    /// Those that it keeps from crossing again.
-    pub factors: BTreeSet<FactorId>,
-    /// How many of its sensors are learned, and so away from their old normal.
-    pub away: u32,
-    /// How many of those have yet to learn their new one.
-    pub relearning: u32,
-    /// When it last looked for any of those that have stopped reporting.
-    roll_called_at: Time,
-    /// The latest time at which one of its sensors came back.
-    pub recovered_at: Option<Time>,
-    pub draft: Option<Draft>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Alarms {
-    pub open: BTreeMap<Key, Incident>,
-    pub by_id: BTreeMap<String, Key>,
-    /// The number in the newest id.
-    pub so_far: u64,
-    keys_used: u64,
-    /// Those with news for their next event.
-    pub changed: BTreeSet<Key>,
-    /// Endings that a replay found and the log did not have.
-    pub owed: Vec<Alarm>,
-    /// Whether any open incident may be quiet.
-    has_quiet: bool,
-    /// Whether the entry being applied is a warm start.
-    #[serde(skip)]
-    pub is_warming: bool,
+    open: BTreeMap<Key, Open>,
+    closed: HashMap<SensorId, Closed>,
+    so_far: u64,
+    owed: Vec<Alarm>,
+    defers_to_log: bool,
+    is_warming: bool,
+    index: Indexes,
+    groups: Groups,
+    turn: Turn,
 }
 
-impl Alarms {
-    pub fn after(so_far: u64) -> Self {
-        Self { so_far, ..Self::default() }
-    }
+/// All of these follow from the open alarms.
+#[derive(Default)]
+struct Indexes {
+    keys_used: u64,
+    by_id: HashMap<String, Key>,
+    changed: HashMap<SensorId, Key>,
+    silent: HashMap<SensorId, Key>,
+    /// Change alarms by their suspects.
+    suspected: BTreeSet<(NodeId, Key)>,
+    latched: HashMap<NodeId, Key>,
+    /// `None` stands for the whole network.
+    silences: HashMap<Option<NodeId>, Key>,
+    due: BTreeSet<Key>,
+    has_warm_up: bool,
+}
 
-    #[inline]
-    pub fn has_unpublished(&self) -> bool {
-        !self.changed.is_empty() || !self.owed.is_empty()
-    }
+/// What one input has come to so far.
+#[derive(Default)]
+struct Turn {
+    commands: Vec<Command>,
+    events: Vec<Alarm>,
+    /// Their evidence is about to be dropped, so what the view says of them no longer counts.
+    spent: HashSet<SensorId>,
+    rearmed: HashSet<NodeId>,
+    /// How the last change alarm ended, and so how a group's does that ends with it.
+    outcome: Option<Outcome>,
 }
 
 impl Index<Key> for Alarms {
-    type Output = Incident;
+    type Output = Open;
 
-    fn index(&self, key: Key) -> &Incident {
+    fn index(&self, key: Key) -> &Open {
         &self.open[&key]
     }
 }
 
 impl IndexMut<Key> for Alarms {
-    fn index_mut(&mut self, key: Key) -> &mut Incident {
-        self.open.get_mut(&key).expect("keys are dropped when their incident ends")
+    fn index_mut(&mut self, key: Key) -> &mut Open {
+        self.open.get_mut(&key).expect("keys are dropped when their alarm ends")
     }
 }
 
-impl Detector {
-    /// The published ones, oldest first.
-    pub fn open_alarms(&self) -> impl Iterator<Item = &Alarm> {
-        self.alarms.open.values().map(|incident| &incident.alarm).filter(|alarm| !alarm.id.is_empty())
+impl Alarms {
+    pub fn load(topology: &Topology, facts: facts::Alarms) -> Self {
+        let facts::Alarms { so_far, open, closed, owed, defers_to_log } = facts;
+        let (closed, groups) = (closed.into_iter().collect(), Groups::new(topology));
+        let mut this = Self { so_far, closed, owed, defers_to_log, groups, ..Self::default() };
+        for open in open {
+            let (key, index) = (this.new_key(), &mut this.index);
+            index.by_id.extend((!open.alarm.id.is_empty()).then(|| (open.alarm.id.clone(), key)));
+            index.due.extend((open.news == News::Due).then_some(key));
+            index.has_warm_up |= open.is_warm_up;
+            let members = open.members.keys().map(|&id| (id, key));
+            match open.alarm.kind {
+                Kind::Change => {
+                    index.changed.extend(members);
+                    index.suspected.extend(open.suspects.iter().map(|&node| (node, key)));
+                    index.latched.extend(open.node.filter(|_| open.is_latched).map(|node| (node, key)));
+                }
+                Kind::Silence => {
+                    index.silent.extend(members);
+                    index.silences.insert(open.node, key);
+                }
+                Kind::Group => this.groups.adopt(topology, &open.alarm, key),
+            }
+            this.open.insert(key, open);
+        }
+        this
     }
 
-    pub(super) fn raise(&mut self, kind: Kind, time: Time) -> Key {
-        let alarms = &mut self.alarms;
-        let key = Key(NonZeroU64::MIN.saturating_add(alarms.keys_used));
-        alarms.keys_used += 1;
-        alarms.has_quiet |= alarms.is_warming;
-        let incident = Incident {
-            alarm: Alarm::new(&self.name, kind, time),
-            is_quiet: alarms.is_warming,
-            sensors: BTreeSet::new(),
-            nodes: BTreeSet::new(),
-            node: None,
-            factors: BTreeSet::new(),
-            away: 0,
-            relearning: 0,
-            roll_called_at: time,
-            recovered_at: None,
-            draft: (!alarms.is_warming).then(Draft::default),
+    pub fn save(&self) -> facts::Alarms {
+        facts::Alarms {
+            so_far: self.so_far,
+            open: self.open.values().cloned().collect(),
+            closed: self.closed.iter().map(|(&id, closed)| (id, closed.clone())).collect(),
+            owed: self.owed.clone(),
+            defers_to_log: self.defers_to_log,
+        }
+    }
+
+    pub fn handle(&mut self, cx: Context, input: Input) -> Vec<Command> {
+        match input {
+            Input::Step { readings, moved, crossed } => self.step(cx, readings, moved, crossed),
+            Input::Close(id) => self.close_all(cx, |this| this.index.by_id.get(id).copied().into_iter().collect()),
+            Input::Silent { sensors, is_general } => self.fall_silent(cx, sensors, is_general),
+            Input::NotSilent(sensors, outcome) => sensors.iter().for_each(|&id| self.break_silence(cx, id, outcome)),
+            Input::MuteEnded => self.release_held(cx),
+            Input::WarmUp(is_warming) => self.set_warming(cx, is_warming),
+            Input::Withdraw(sensors) => sensors.iter().for_each(|&id| self.withdraw(cx, id)),
+            Input::NodesGone(nodes) => nodes.iter().for_each(|&node| self.forget_node(cx, node)),
+            Input::Edit(remap, new) => self.let_go(cx, remap, new),
+            Input::Disagreement { found, recorded } => self.follow_record(cx, found, recorded),
+            Input::Live => self.stop_deferring(cx),
+        }
+        self.turn.spent.clear();
+        self.turn.rearmed.clear();
+        std::mem::take(&mut self.turn.commands)
+    }
+
+    /// Whether a step needs handling. Nearly all do not.
+    #[inline]
+    pub fn is_concerned(&self, readings: &[Reading], moved: &[NodeId], crossed: &Crossed) -> bool {
+        let Indexes { changed, latched, .. } = &self.index;
+        let is_notable = |reading: &Reading| {
+            reading.own_odds() >= crossing::ODDS_TO_CROSS_ALONE
+                || matches!(reading.finding, Finding::Beyond(_))
+                || changed.contains_key(&reading.sensor)
+                || self.closed.contains_key(&reading.sensor)
         };
-        alarms.open.insert(key, incident);
-        alarms.changed.insert(key);
+        !(crossed.nodes.is_empty() && crossed.factors.is_empty() && self.groups.is_empty())
+            || readings.iter().any(is_notable)
+            || (!latched.is_empty() && moved.iter().any(|node| latched.contains_key(node)))
+    }
+
+    /// Whether a learned sensor on these nodes is to give no evidence. Sensors that have learned a fault are at rest,
+    /// and would outvote a known one that still reads it.
+    #[inline]
+    pub fn outweighs(&self, nodes: &[NodeId]) -> bool {
+        let has_learned = |&key: &Key| self[key].members.values().any(|member| member.normal.is_some());
+        !self.index.latched.is_empty() && nodes.iter().filter_map(|node| self.index.latched.get(node)).any(has_learned)
+    }
+
+    /// The number in the newest id.
+    pub fn so_far(&self) -> u64 {
+        self.so_far
+    }
+
+    pub fn skip_ids(&mut self, after: u64) {
+        self.so_far = self.so_far.max(after);
+    }
+
+    pub fn defer_to_log(&mut self) {
+        self.defers_to_log = true;
+    }
+
+    pub fn defers_to_log(&self) -> bool {
+        self.defers_to_log
+    }
+
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        !self.index.due.is_empty() || !self.owed.is_empty()
+    }
+
+    /// Oldest first.
+    pub fn published(&self) -> impl Iterator<Item = &Alarm> {
+        self.open.values().map(|open| &open.alarm).filter(|alarm| !alarm.id.is_empty())
+    }
+
+    pub fn published_count(&self) -> usize {
+        self.index.by_id.len()
+    }
+
+    /// A published alarm, with its members.
+    pub fn get(&self, id: &str) -> Option<&Open> {
+        self.index.by_id.get(id).map(|&key| &self[key])
+    }
+
+    /// The ids of the sensor's change alarm and of its silence alarm.
+    pub fn on_sensor(&self, id: SensorId) -> [Option<&str>; 2] {
+        [&self.index.changed, &self.index.silent].map(|index| self.id_of(*index.get(&id)?))
+    }
+
+    /// The id of a change alarm that is located on the node, and failing that of any that suspects it.
+    pub fn on_node(&self, node: NodeId) -> [Option<&str>; 2] {
+        let located = self.located_on(node).find_map(|key| self.id_of(key));
+        let others = self.index.silences.get(&Some(node)).copied().into_iter().chain(self.unlocated_on(node));
+        [located, located.or_else(|| others.into_iter().find_map(|key| self.id_of(key)))]
+    }
+
+    /// A changed sensor's normal from before its first change.
+    pub fn old_normal(&self, id: SensorId) -> Option<&Normal> {
+        self.member(id)?.normal.as_ref()
+    }
+
+    /// Roughly.
+    pub fn bytes(&self) -> usize {
+        self.open.len() * 4096 + (self.index.changed.len() + self.index.silent.len() + self.closed.len()) * 512
+    }
+
+    fn id_of(&self, key: Key) -> Option<&str> {
+        Some(self[key].alarm.id.as_str()).filter(|id| !id.is_empty())
+    }
+
+    fn member(&self, id: SensorId) -> Option<&Member> {
+        self[*self.index.changed.get(&id)?].members.get(&id)
+    }
+
+    /// The change alarms that suspect a node, newest first.
+    fn suspecting(&self, node: NodeId) -> impl Iterator<Item = Key> {
+        self.index.suspected.range((node, Key(0))..=(node, Key(u64::MAX))).rev().map(|&(_, key)| key)
+    }
+
+    fn located_on(&self, node: NodeId) -> impl Iterator<Item = Key> {
+        self.suspecting(node).filter(move |&key| self[key].node == Some(node))
+    }
+
+    fn unlocated_on(&self, node: NodeId) -> impl Iterator<Item = Key> {
+        self.suspecting(node).filter(|&key| self[key].node.is_none())
+    }
+
+    fn keys_where(&self, holds: impl Fn(&Open) -> bool) -> Vec<Key> {
+        self.open.iter().filter(|(_, open)| holds(open)).map(|(&key, _)| key).collect()
+    }
+
+    fn new_key(&mut self) -> Key {
+        self.index.keys_used += 1;
+        Key(self.index.keys_used)
+    }
+
+    fn raise(&mut self, cx: Context, kind: Kind, probability: f64) -> Key {
+        let (key, network, time) = (self.new_key(), cx.topology.name().to_owned(), cx.time);
+        let (changed_at, raised_at, severity) = (time, time, Severity::Info);
+        let alarm = Alarm { network, kind, probability, changed_at, raised_at, severity, ..Alarm::default() };
+        self.open.insert(key, Open { alarm, is_warm_up: self.is_warming, ..Open::default() });
+        self.index.has_warm_up |= self.is_warming;
+        self.announce(key);
+        if kind != Kind::Change {
+            self.escalate(cx, key, Severity::Warning);
+        }
         key
     }
 
-    /// Makes a sensor part of an alarm's lists and excerpt. Its band is the present one, so call this before relearning.
-    fn enlist(&mut self, key: Key, id: SensorId) {
-        if self.alarms[key].draft.as_ref().is_some_and(|draft| draft.has_room_for(self.sensors.name(id))) {
-            let track = self.track(id, true);
-            self.alarms[key].draft.get_or_insert_default().add(track);
-        }
-        let incident = &mut self.alarms[key];
-        incident.sensors.insert(id);
-        incident.nodes.extend(self.sensors[id].nodes.iter());
-        if incident.alarm.revision < MAX_JOIN_EVENTS {
-            self.alarms.changed.insert(key);
+    fn escalate(&mut self, cx: Context, key: Key, severity: Severity) {
+        let Open { alarm, rounds, .. } = &mut self[key];
+        if severity > alarm.severity {
+            alarm.severity = severity;
+            alarm.warned_at.get_or_insert(cx.time.max(alarm.raised_at));
+            (rounds.opened, rounds.stirred) = (rounds.now, rounds.now);
+            self.announce(key);
         }
     }
 
-    fn list(&mut self, key: Key, movement: Movement) {
-        let alarm = &mut self.alarms[key].alarm;
-        if alarm.sensors.iter().all(|listed| listed.name != movement.name) {
-            alarm.sensor_count += 1;
-            if alarm.sensors.len() < MAX_LISTED {
-                alarm.sensors.push(movement);
+    fn rearm(&mut self, node: NodeId) {
+        if !self.index.latched.contains_key(&node) && self.turn.rearmed.insert(node) {
+            self.turn.commands.push(Command::Rearm(node));
+            self.groups.stir(&[node]);
+        }
+    }
+
+    /// Ends the alarms that are still open of those that `choose` picks. What is there now becomes normal.
+    fn close_all(&mut self, cx: Context, choose: impl FnOnce(&Self) -> Vec<Key>) {
+        for key in choose(self) {
+            match self.open.get(&key).map(|open| open.alarm.kind) {
+                Some(Kind::Change) => self.close_change(cx, key, Outcome::Closed),
+                Some(Kind::Group) => self.close_group(cx, key),
+                Some(Kind::Silence) => self.end(cx, key, Outcome::Closed),
+                None => {}
             }
-        }
-    }
-
-    /// One event for each alarm that has news.
-    #[inline]
-    pub(super) fn publish(&mut self) {
-        if self.alarms.has_unpublished() {
-            self.receipt.events.append(&mut self.alarms.owed);
-            std::mem::take(&mut self.alarms.changed).into_iter().for_each(|key| self.publish_news(key));
-        }
-    }
-
-    fn publish_news(&mut self, key: Key) {
-        if self.alarms[key].is_quiet {
-            return;
-        }
-        let suspects = self.rank_suspects(&self.alarms[key]);
-        if !suspects.is_empty() {
-            self.alarms[key].alarm.suspects = suspects;
-        }
-        if self.alarms[key].alarm.id.is_empty() {
-            self.alarms.so_far += 1;
-            let (id, labels) = (format!("{}-{}", self.name, self.alarms.so_far), self.labels(&self.alarms[key]));
-            self.alarms.by_id.insert(id.clone(), key);
-            let alarm = &mut self.alarms[key].alarm;
-            (alarm.id, alarm.labels) = (id, labels);
-        }
-        self.emit(key);
-    }
-
-    fn emit(&mut self, key: Key) {
-        let alarm = &mut self.alarms[key].alarm;
-        alarm.revision += 1;
-        alarm.summary = alarm.describe();
-        self.receipt.events.push(alarm.clone());
-    }
-
-    fn rank_suspects(&self, incident: &Incident) -> Vec<Suspect> {
-        let probability = |node: NodeId| match incident.alarm.kind {
-            Kind::Silence => 1.0,
-            // A located node may have been re-armed since.
-            _ if incident.node == Some(node) => self.filter.node(node).max(self.threshold),
-            Kind::Group => self.standing(node),
-            Kind::Change => self.filter.node(node),
-        };
-        let nodes = incident.nodes.iter().filter(|&&node| self.nodes.contains(node));
-        let mut ranked: Vec<_> = nodes.map(|&node| (node, probability(node))).collect();
-        let is_located = |node| incident.node == Some(node);
-        ranked.sort_by(|a, b| is_located(b.0).cmp(&is_located(a.0)).then(b.1.total_cmp(&a.1)));
-        let suspect = |&(node, probability)| Suspect { node: self.nodes.name(node).to_owned(), probability };
-        ranked.iter().take(MAX_LISTED).map(suspect).collect()
-    }
-
-    /// Those of the located node, or that all suspects share, over those that all its sensors share.
-    fn labels(&self, incident: &Incident) -> Labels {
-        let of_node = |node: &NodeId| self.node_labels.get(node).cloned().unwrap_or_default();
-        let mut labels = shared(incident.sensors.iter().map(|&id| self.sensor_labels(id)));
-        labels.extend(incident.node.as_ref().map_or_else(|| shared(incident.nodes.iter().map(of_node)), of_node));
-        labels
-    }
-
-    fn sensor_labels(&self, id: SensorId) -> Labels {
-        match self.sensors[id].discovered {
-            Some(series) => series.naming.describe(self.sensors.name(id)).labels.into_iter().collect(),
-            None => self.profiles.match_of(id).cloned().unwrap_or_default(),
-        }
-    }
-
-    pub(super) fn hand_over_excerpt(&mut self, key: Key) {
-        let incident = &mut self.alarms[key];
-        if let Some(draft) = incident.draft.take() {
-            self.receipt.excerpts.push((incident.alarm.id.clone(), draft.excerpt));
-        }
-    }
-
-    /// Publishes the last event of an incident whose sensors and nodes have let go of it.
-    fn end(&mut self, key: Key, outcome: Outcome, time: Time) {
-        if self.alarms.changed.remove(&key) {
-            self.publish_news(key);
-        }
-        let incident = &mut self.alarms[key];
-        if !incident.is_quiet {
-            let alarm = &mut incident.alarm;
-            let time = time.max(alarm.raised_at);
-            (alarm.state, alarm.outcome, alarm.ended_at) = (State::Ended, Some(outcome), Some(time));
-            if outcome == Outcome::Recovered {
-                alarm.recovered_at =
-                    Some(incident.recovered_at.unwrap_or(time).clamp(alarm.changed_at.min(time), time));
-            }
-            self.emit(key);
-            self.hand_over_excerpt(key);
-        }
-        if let Some(incident) = self.alarms.open.remove(&key) {
-            self.alarms.by_id.remove(&incident.alarm.id);
-        }
-    }
-
-    pub(super) fn close_by_id(&mut self, id: &str, at: Time) -> Result<(), Error> {
-        let key = self.alarms.by_id.get(id).ok_or_else(|| Error::NotFound(format!("there is no open alarm {id:?}")))?;
-        self.close(*key, at);
-        Ok(())
-    }
-
-    /// Ends an incident if it is still open. What is there now becomes normal.
-    pub(super) fn close(&mut self, key: Key, at: Time) {
-        match self.alarms.open.get(&key).map(|incident| incident.alarm.kind) {
-            Some(Kind::Change) => self.close_change(key, at),
-            Some(Kind::Group) => self.close_group(key, at),
-            Some(Kind::Silence) => self.end_silence(key, Outcome::Closed, at),
-            None => {}
         }
     }
 
     /// When live readings follow a warm start, whatever it left changed is taken as normal.
-    #[inline]
-    pub(super) fn set_warming(&mut self, is_warming: bool) {
-        if !is_warming && std::mem::take(&mut self.alarms.has_quiet) {
-            let quiet = self.alarms.open.iter().filter(|(_, incident)| incident.is_quiet);
-            let keys: Vec<_> = quiet.map(|(&key, _)| key).collect();
-            self.alarms.is_warming = true;
-            keys.into_iter().for_each(|key| self.close(key, self.newest.unwrap_or_default()));
+    fn set_warming(&mut self, cx: Context, is_warming: bool) {
+        if !is_warming && std::mem::take(&mut self.index.has_warm_up) {
+            self.close_all(cx, |this| this.keys_where(|open| open.is_warm_up && open.alarm.kind == Kind::Change));
+            self.keys_where(|open| open.is_warm_up).into_iter().for_each(|key| self.end(cx, key, Outcome::Closed));
         }
-        self.alarms.is_warming = is_warming;
+        self.is_warming = is_warming;
     }
-}
 
-fn shared(mut sets: impl Iterator<Item = Labels>) -> Labels {
-    let mut shared = sets.next().unwrap_or_default();
-    while let Some(other) = sets.next().filter(|_| !shared.is_empty()) {
-        shared.retain(|key, value| other.get(key) == Some(value));
+    /// A warm start is over when its entry is, but its alarms stay unpublished until live readings come.
+    pub fn end_batch(&mut self) {
+        self.is_warming = false;
     }
-    shared
 }

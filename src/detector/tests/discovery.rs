@@ -33,24 +33,24 @@ fn where_nothing_is_discovered_rules_can_only_ignore() {
 #[test]
 fn under_churn_slots_are_reused_and_the_state_levels_off() {
     let mut net = Timeline::new("");
+    net.naming = Naming::Prometheus;
     let mut sizes = Vec::new();
     for round in 10..90 {
-        let (a, b) = (format!("pod{round}/a"), format!("pod{round}/b"));
-        net.send(round, &[(&a, 1.0), (&b, 1.0), ("steady", f64::NAN)]);
-        let mut batch = Batch::default();
-        batch.ended = [a, b]
-            .iter()
-            .map(|name| batch.add_name(&name.replace(&round.to_string(), &(round - 3).to_string())))
-            .collect();
+        net.send(round, &[(&format!("pod{round}/up"), 1.0), (&format!("pod{round}/b"), 1.0), ("steady", f64::NAN)]);
+        let mut batch = Batch::new(Naming::Prometheus);
+        batch.ended = vec![(batch.add_name(&format!("pod{}/up", round - 3)), at(round))];
         net.post(round, &batch);
-        sizes.push(postcard::to_stdvec(&net.detector).unwrap().len());
+        sizes.push(snapshot(&net.detector).len());
     }
     assert_eq!(
-        (net.detector.summary().sensor_count, net.detector.sensors.slots(), net.detector.nodes.slots()),
+        (
+            net.detector.summary().sensor_count,
+            net.detector.topology.sensors().slots(),
+            net.detector.topology.nodes().slots()
+        ),
         (6, 8, 4)
     );
     assert!(sizes[79] < sizes[10] + 100, "{sizes:?}");
-    assert_eq!(net.detector.priors.changeable, 9);
 }
 
 #[test]

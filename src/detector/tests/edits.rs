@@ -36,8 +36,8 @@ fn discovered_sensors_keep_what_they_learned_unless_a_new_rule_alters_them() {
 fn a_refused_edit_changes_nothing() {
     let mut net = Timeline::new(PAIR);
     net.apply(Entry::Limit(Limits { max_sensors: 1, ..Limits::default() }));
-    let before = postcard::to_stdvec(&net.detector).unwrap();
+    let before = snapshot(&net.detector);
     let too_many = definition("nodes.n = {}\nsensors = { x.nodes = ['n'], y.nodes = ['n'] }");
     assert!(matches!(net.detector.apply(&Entry::Define(Box::new(too_many))), Err(Error::Limit(_))));
-    assert_eq!(postcard::to_stdvec(&net.detector).unwrap(), before);
+    assert_eq!(snapshot(&net.detector), before);
 }

@@ -60,15 +60,11 @@ impl Life {
             let value =
                 if net.rng.random_ratio(1, 500) { *EXTREMES.choose(&mut net.rng).unwrap() } else { net.draw() - 0.5 };
             level.inspect(|level| batch.push(id, level + value));
-            batch.ended.extend(net.rng.random_ratio(1, 1000).then_some(id));
+            batch.ended.extend(net.rng.random_ratio(1, 1000).then_some((id, at(second + 1))));
         }
         batch.finish(at(second).into());
         net.detector.resolve(&batch, Some(now), (1000..1100).contains(&second)).0
     }
-}
-
-fn restored(detector: &Detector) -> Detector {
-    postcard::from_bytes(&postcard::to_stdvec(detector).unwrap()).unwrap()
 }
 
 #[test]
@@ -89,7 +85,7 @@ fn a_busy_life_stays_sound_and_snapshots_and_replays_change_nothing() {
                 assert!(all.into_iter().all(|p| (0.0..=1.0 + 1e-12).contains(p)), "seed {seed}: {posterior:?}");
             }
         }
-        assert!(postcard::to_stdvec(&replayed).unwrap() == postcard::to_stdvec(&net.detector).unwrap(), "seed {seed}");
+        assert!(snapshot(&replayed) == snapshot(&net.detector), "seed {seed}");
         check_events(&net);
     }
 }
@@ -112,17 +108,21 @@ fn check_events(net: &Timeline) {
 fn replaying_the_log_of_a_different_detector_leaves_its_alarms_open_or_owed() {
     for seed in 0..6 {
         let mut net = Timeline { rng: Xoshiro256PlusPlus::seed_from_u64(seed), ..Timeline::new(MIXED) };
-        let mut other = restored(&net.detector);
+        let threshold = format!("alarm_threshold = {}\n", [0.9, 0.99999][seed as usize % 2]);
+        let mut other = Timeline::new(&(threshold + MIXED)).detector;
         let mut life = Life { levels: [Some(0.0); _] };
         for second in 0..900 {
-            other.threshold = [0.9, 0.99999][seed as usize % 2];
-            let entry = life.live(&mut net, second);
+            let mut entry = life.live(&mut net, second);
             let receipt = net.apply(entry.clone());
+            if let Entry::Define(definition) = &mut entry {
+                definition.alarm_threshold = other.definition().alarm_threshold;
+            }
             other.replay(&[entry], &receipt.events);
         }
         assert_eq!(other.alarms_so_far(), net.detector.alarms_so_far());
         let mut recorded: Vec<_> = net.detector.open_alarms().map(|alarm| &alarm.id).collect();
-        let mut kept: Vec<_> = other.open_alarms().chain(&other.alarms.owed).map(|alarm| &alarm.id).collect();
+        let owed = other.alarms.save().owed;
+        let mut kept: Vec<_> = other.open_alarms().chain(&owed).map(|alarm| &alarm.id).collect();
         recorded.sort();
         kept.sort();
         assert_eq!(kept, recorded, "seed {seed}");
@@ -150,7 +150,7 @@ fn how_observations_are_cut_into_batches_makes_no_difference() {
 #[test]
 fn waves_on_many_cores_give_what_observations_would_one_by_one() {
     let mut net = Timeline::new("");
-    let idle: Vec<_> = (0..weigh::SENSORS_TO_SHARE).map(|i| format!("idle{i}")).collect();
+    let idle: Vec<_> = (0..models::SENSORS_TO_SHARE).map(|i| format!("idle{i}")).collect();
     net.send(-1, &idle.iter().map(|name| (name.as_str(), 0.0)).collect::<Vec<_>>());
     // Most nodes have one sensor. The last few have several, which report apart and so must not share a wave.
     let names: Vec<_> = (0..2600).map(|i| format!("n{}/s{i}", if i < 2560 { i } else { i / 8 * 8 })).collect();

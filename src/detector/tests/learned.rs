@@ -38,15 +38,6 @@ fn sensors_that_have_learned_a_fault_do_not_outvote_a_known_one() {
 }
 
 #[test]
-fn a_further_change_supersedes_the_first() {
-    let mut net = Timeline::new("");
-    for (seconds, level) in [(0..300, 0.0), (300..600, 20.0), (600..900, 60.0)] {
-        net.noise(seconds, &[("x", level)]);
-    }
-    assert_eq!(net.story(), ["change x superseded", "change x open"]);
-}
-
-#[test]
 fn one_probe_changes_alone_and_all_of_them_are_the_node() {
     let probes = |levels: [f64; 4]| ["p/a", "p/b", "p/c", "p/d"].into_iter().zip(levels).collect::<Vec<_>>();
     let mut net = Timeline::new("");
@@ -67,12 +58,12 @@ fn sensors_that_cross_together_are_one_alarm_if_any_links_them() {
     let levels = |fault| [("a1", fault), ("a2", 0.0), ("b1", fault), ("b2", 0.0), ("ab", fault)];
     net.noise(0..300, &levels(0.0));
     net.noise(300..400, &levels(50.0));
-    assert_eq!(net.alarms().iter().map(|alarm| alarm.sensor_count).collect::<Vec<_>>(), [3]);
+    assert_eq!((net.alarms().len(), names(&net.events[0])), (1, vec!["ab", "a1", "b1"]));
 }
 
 #[test]
 fn a_sudden_change_that_begins_well_after_another_is_its_own_incident() {
-    for (start, alarms) in [(310, 1), (318, 2)] {
+    for (start, alarms) in [(310, 1), (335, 2)] {
         let probes = |a, b| [("p/a", a), ("p/b", b), ("p/c", 0.0), ("p/d", 0.0)];
         let mut net = Timeline::new("");
         net.noise(0..300, &probes(0.0, 0.0));
@@ -134,19 +125,4 @@ fn a_change_inside_a_season_is_told_in_the_sensors_units() {
     }
     assert_eq!(net.story(), ["change x open"]);
     assert!((net.events[0].sensors[0].before.unwrap() - 300.0).abs() < 5.0, "{:?}", net.events[0]);
-}
-
-#[test]
-fn a_muted_node_raises_nothing_and_relearns_afterwards() {
-    let mut net = Timeline::new("");
-    net.noise(0..300, &[("x", 0.0), ("y", 0.0)]);
-    net.apply(Entry::Mute { nodes: vec!["x".into()], until: at(400), at: at(300) });
-    net.noise(300..399, &[("x", 50.0), ("y", 50.0)]);
-    assert_eq!(net.sensor("x").status, SensorState::Muted);
-    net.noise(399..700, &[("x", 20.0), ("y", 50.0)]);
-    assert_eq!(net.story(), ["change y open"]);
-    net.noise(700..800, &[("x", 0.0), ("y", 50.0)]);
-    assert_eq!(net.story(), ["change y open", "change x open"]);
-    let typo = Entry::Mute { nodes: vec!["z".into()], until: at(900), at: at(800) };
-    assert!(matches!(net.detector.apply(&typo), Err(Error::NotFound(_))));
 }

@@ -5,11 +5,17 @@ mod discovery;
 mod edits;
 mod fold;
 mod learned;
+mod life;
+mod mutes;
+mod properties;
 mod readings;
+mod scrapes;
 mod silence;
 mod views;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -17,6 +23,7 @@ use rand_distr::{Distribution, StandardNormal};
 
 use super::view::{Page, SensorState};
 use super::*;
+use crate::network::Labels;
 use crate::observation::{Naming, Stamp};
 
 /// Two nodes with a ratio sensor on each and on the edge between them, so that a test states its evidence outright.
@@ -97,6 +104,31 @@ impl Timeline {
         }
     }
 
+    /// Each level for so many seconds in turn, from where the last reading left off.
+    fn spells(&mut self, sensor: &str, spells: &[(f64, i64)]) {
+        for &(level, seconds) in spells {
+            let start = self.detector.summary().time.map_or(0, |time| time.seconds() as i64 + 1);
+            self.noise(start..start + seconds, &[(sensor, level)]);
+        }
+    }
+
+    fn mute(&mut self, nodes: &[&str], seconds: Range<i64>) {
+        let nodes = nodes.iter().map(|&node| node.to_owned()).collect();
+        self.apply(Entry::Mute { nodes, until: at(seconds.end), at: at(seconds.start) });
+    }
+
+    fn open(&self) -> Vec<Alarm> {
+        self.detector.open_alarms().cloned().collect()
+    }
+
+    /// The events that list a sensor, for a failure's message.
+    fn about(&self, sensor: &str) -> String {
+        let events = self.events.iter().filter(|alarm| names(alarm).contains(&sensor));
+        events
+            .map(|it| format!("{} {:?} {:?} {}\n", it.id, it.outcome, it.ended_at.map(Time::seconds), it.summary))
+            .collect()
+    }
+
     fn draw(&mut self) -> f64 {
         StandardNormal.sample(&mut self.rng)
     }
@@ -141,6 +173,16 @@ impl Timeline {
     fn sensor(&self, name: &str) -> view::SensorStatus {
         self.detector.status(&Page::ALL).sensors.into_iter().find(|sensor| sensor.name == name).unwrap()
     }
+}
+
+fn snapshot(detector: &Detector) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    detector.save(&mut bytes).unwrap();
+    bytes
+}
+
+fn restored(detector: &Detector) -> Detector {
+    Detector::load(&snapshot(detector)).unwrap()
 }
 
 fn names(alarm: &Alarm) -> Vec<&str> {

@@ -129,3 +129,53 @@ fn false_alarm_every_sets_the_prior() {
     net.send(0, &[("a", 0.0)]);
     assert_close(net.node("a"), 1e-4 / 2.0);
 }
+
+#[test]
+fn holds_outlast_an_edit() {
+    let held = format!("step = '1s'\n{}", ONE.replace("true }", "true, hold = true }"));
+    let mut net = Timeline::new(&held);
+    net.send(0, &[("s", 1.0)]);
+    net.edit(&format!("{held}\nnodes.other = {{}}"));
+    net.wait(1..30);
+    assert_eq!(net.story(), ["change n open"]);
+}
+
+#[test]
+fn one_reading_from_the_future_blinds_nothing() {
+    for name in ["x", "s"] {
+        let mut net = Timeline::new(&format!("discover = true\n{ONE}"));
+        net.spells(name, &[(-5.0, 300)]);
+        net.post(300, &batch_of(Naming::Plain, &[(at(600).into(), &[(name, -5.0)])]));
+        net.noise(300..320, &[(name, -5.0)]);
+        net.noise(320..330, &[(name, 30.0)]);
+        assert_eq!((net.open().len(), net.events[0].changed_at), (1, at(320)));
+    }
+}
+
+#[test]
+fn blocks_that_overtake_each_other_all_count_and_count_once() {
+    let mut net = Timeline::new("");
+    net.spells("x", &[(0.0, 100)]);
+    let mut send = |block: i64| {
+        let rows: Vec<_> = (100 + 5 * block..105 + 5 * block).map(|second| (second, [("x", net.draw())])).collect();
+        let observations: Vec<_> = rows.iter().map(|(second, row)| (at(*second).into(), &row[..])).collect();
+        net.post(200, &batch_of(Naming::Plain, &observations)).0.accepted
+    };
+    assert_eq!([3, 1, 7, 0, 5, 2, 6, 4].map(&mut send), [5; 8]);
+    assert_eq!([0, 1, 2, 3, 4, 5, 6].map(&mut send), [0; 7]);
+    assert!(net.detector.history(&[], None).unwrap()[0].time.is_sorted());
+}
+
+#[test]
+fn a_backlog_of_untimed_totals_raises_nothing() {
+    let mut net = Timeline::new("silent_after = 'never'\nrules = [{ sensors = '*', counter = true }]");
+    let mut total = 0.0;
+    for second in 0..900 {
+        total += 100.0 + net.draw() + if second < 800 { 0.0 } else { 50.0 };
+        let arrival = if (400..600).contains(&second) { Time(at(599).0 + second * 1_000_000) } else { at(second) };
+        let batch = batch_of(Naming::Plain, &[(Stamp::default(), &[("x", total)])]);
+        let entry = net.detector.resolve(&batch, Some(arrival), false).0;
+        net.apply(entry);
+    }
+    assert_eq!(net.alarms().iter().map(|alarm| alarm.changed_at).collect::<Vec<_>>(), [at(800)]);
+}

@@ -49,28 +49,85 @@ fn the_servers_downtime_is_not_silence() {
 }
 
 #[test]
-fn a_slow_sensor_gets_twice_its_longest_gap() {
+fn a_slow_sensor_gets_three_times_its_longest_gap() {
     let mut net = Timeline::new("");
-    net.send(0, &[("a", 1.0)]);
-    net.wait(0..600);
-    net.send(600, &[("a", 1.0)]);
-    net.wait(600..2000);
-    assert_eq!(net.events.iter().map(|alarm| alarm.raised_at).collect::<Vec<_>>(), [at(1800)]);
+    for second in [0, 100, 600, 1200] {
+        net.send(second, &[("a", 1.0)]);
+    }
+    net.wait(1200..4000);
+    assert_eq!(net.events.iter().map(|alarm| alarm.raised_at).collect::<Vec<_>>(), [at(3000)]);
 }
 
 #[test]
-fn history_ended_series_and_never_are_not_silent() {
-    let mut net = Timeline::new(
-        "discover = true\nnodes.n = {}\nsensors.ended.nodes = ['n']\nsensors.never = { nodes = ['n'], silent_after = 'never' }",
-    );
+fn history_and_never_are_not_silent() {
+    let mut net =
+        Timeline::new("discover = true\nnodes.n = {}\nsensors.never = { nodes = ['n'], silent_after = 'never' }");
     net.history = true;
     report(&mut net, 0..50, &["recorded"]);
     net.history = false;
-    report(&mut net, 50..100, &["ended", "never"]);
-    let mut batch = Batch::default();
-    let ended = batch.add_name("ended");
-    batch.ended.push(ended);
-    net.post(100, &batch);
+    report(&mut net, 50..100, &["never"]);
     net.wait(100..1000);
     assert_eq!(net.events, []);
+}
+
+#[test]
+fn an_outage_does_not_lengthen_the_allowance() {
+    let (mut net, back) = (Timeline::new(""), 4 * 86_400);
+    report(&mut net, 0..400, &["a"]);
+    net.wait(400..500);
+    report(&mut net, back..back + 50, &["a"]);
+    net.wait(back + 50..back + 101);
+    assert_eq!(net.story(), ["silence a recovered", "silence a open"]);
+}
+
+#[test]
+fn a_sparse_reporter_is_soon_left_in_peace() {
+    for burst in [1, 5, 40] {
+        let (mut net, mut second) = (Timeline::new(""), 0);
+        for _ in 0..100 {
+            net.repeat(second..second + burst, &[("a", 1.0)]);
+            let next = second + burst + (600.0 * (1.0 + net.draw() / 3.0).max(0.2)) as i64;
+            net.wait(second + burst..next);
+            second = next;
+        }
+        assert!(net.alarms().len() <= 3 && net.open().is_empty(), "bursts of {burst}: {:?}", net.story());
+    }
+}
+
+#[test]
+fn every_node_that_goes_silent_has_an_event() {
+    let names: Vec<_> = (0..20).map(|i| format!("n{i}")).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let mut net = Timeline::new("");
+    report(&mut net, 0..100, &names);
+    for gone in 12..=20 {
+        report(&mut net, 100 * (gone - 11)..100 * (gone - 10), &names[gone as usize..]);
+        assert_eq!(net.events.last().unwrap().sensor_count, gone as u32);
+    }
+}
+
+#[test]
+fn silence_outlasts_an_edit_of_its_sensor_or_node() {
+    let mut net = Timeline::new("");
+    report(&mut net, 0..100, &["p/a"]);
+    net.wait(100..200);
+    net.edit("rules = [{ sensors = '*', counter = true }]");
+    assert_eq!(net.story(), ["silence p open"]);
+    net.edit("nodes.q = {}\nrules = [{ sensors = '*', nodes = ['q'] }]");
+    net.wait(200..300);
+    assert_eq!(net.story(), ["silence p closed", "silence q open"]);
+}
+
+#[test]
+fn a_jump_of_the_clock_is_no_time_at_all() {
+    for jump in [8 * 86_400, -3600] {
+        let mut net = Timeline::new("");
+        report(&mut net, 10_000..10_100, &["a"]);
+        let now = 10_090 + jump;
+        net.apply(Entry::Resume { now: at(now) });
+        net.wait(now..now + 60);
+        assert_eq!((net.events.len(), net.detector.summary().sensor_count), (0, 1));
+        net.wait(now + 60..now + 61);
+        assert_eq!(net.story(), ["silence a open"]);
+    }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Page;
 use super::page::most_suspect;
 use crate::detector::Detector;
+use crate::detector::alarms::Evidence;
 use crate::observation::Time;
 
 /// Joint states shown on request.
@@ -59,18 +60,23 @@ pub struct Summary {
 
 impl Detector {
     pub fn posterior(&self, page: &Page, joint: bool) -> Posterior {
-        let (nodes, sensors, all) = (self.select_nodes(page), self.select_sensors(page), &self.groups.all);
-        let groups = page.select(0..all.len(), |index| &all[index].name, |index| self.group_probability(&all[index]));
+        let (nodes, sensors, all) = (self.select_nodes(page), self.select_sensors(page), self.topology.groups());
+        let probability = |index: usize| self.view().group(&all[index].nodes, all[index].needs_all);
+        let groups = page.select(0..all.len(), |index| &all[index].name, probability);
         Posterior {
-            time: self.newest,
-            accepted: self.accepted,
-            nodes: nodes.ids.iter().map(|&id| (self.nodes.name(id).to_owned(), self.filter.node(id))).collect(),
+            time: self.intake.arrivals().newest,
+            accepted: self.intake.arrivals().accepted,
+            nodes: nodes
+                .ids
+                .iter()
+                .map(|&id| (self.topology.nodes().name(id).to_owned(), self.filter.node(id)))
+                .collect(),
             sensors: sensors
                 .ids
                 .iter()
-                .map(|&id| (self.sensors.name(id).to_owned(), self.sensor_probability(id)))
+                .map(|&id| (self.topology.sensors().name(id).to_owned(), self.sensor_probability(id)))
                 .collect(),
-            groups: groups.ids.iter().map(|&i| (all[i].name.clone(), self.group_probability(&all[i]))).collect(),
+            groups: groups.ids.iter().map(|&i| (all[i].name.clone(), probability(i))).collect(),
             joint: joint.then(|| self.joint_states()),
             next: page.next(nodes.total.max(sensors.total).max(groups.total)),
         }
@@ -78,10 +84,13 @@ impl Detector {
 
     fn joint_states(&self) -> Vec<JointState> {
         let states = self.filter.most_probable(JOINT_STATES).into_iter();
-        let real = states.filter(|(nodes, _)| nodes.iter().all(|&node| self.nodes.contains(node)));
+        let real = states.filter(|(nodes, _)| nodes.iter().all(|&node| self.topology.nodes().contains(node)));
         real.map(|(mut nodes, probability)| {
             nodes.sort_unstable();
-            JointState { changed: nodes.iter().map(|&node| self.nodes.name(node).to_owned()).collect(), probability }
+            JointState {
+                changed: nodes.iter().map(|&node| self.topology.nodes().name(node).to_owned()).collect(),
+                probability,
+            }
         })
         .collect()
     }
@@ -89,25 +98,25 @@ impl Detector {
     /// Takes constant time.
     pub fn summary(&self) -> Summary {
         Summary {
-            name: self.name.clone(),
-            time: self.newest,
-            accepted: self.accepted,
-            node_count: self.nodes.len(),
-            sensor_count: self.sensors.len(),
-            open_alarms: self.alarms.by_id.len(),
-            alarm_threshold: self.threshold,
+            name: self.name().to_owned(),
+            time: self.intake.arrivals().newest,
+            accepted: self.intake.arrivals().accepted,
+            node_count: self.topology.nodes().len(),
+            sensor_count: self.topology.sensors().len(),
+            open_alarms: self.alarms.published_count(),
+            alarm_threshold: self.topology.threshold(),
         }
     }
 
     /// Likeliest first.
     pub fn most_probable_nodes(&self, count: usize) -> impl Iterator<Item = (&str, f64)> {
-        let nodes = most_suspect(self.nodes.ids(), count, |node| self.filter.node(node));
-        nodes.into_iter().map(|node| (self.nodes.name(node), self.filter.node(node)))
+        let nodes = most_suspect(self.topology.nodes().ids(), count, |node| self.filter.node(node));
+        nodes.into_iter().map(|node| (self.topology.nodes().name(node), self.filter.node(node)))
     }
 
     /// The nodes that the last entry's accepted readings watch.
     pub fn touched(&self) -> impl Iterator<Item = (&str, f64)> {
-        let nodes = self.scratch.touched.iter().filter(|&&node| self.nodes.contains(node));
-        nodes.map(|&node| (self.nodes.name(node), self.filter.node(node)))
+        let nodes = self.scratch.touched.iter().filter(|&&node| self.topology.nodes().contains(node));
+        nodes.map(|&node| (self.topology.nodes().name(node), self.filter.node(node)))
     }
 }

@@ -5,9 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Page;
 use super::page::{Selection, most_suspect};
-use crate::detector::alarms::Key;
-use crate::detector::parts::SensorId;
-use crate::detector::profile::Model;
+use crate::detector::facts::SensorId;
 use crate::detector::{Detector, Error};
 use crate::irf::NodeId;
 use crate::network::Labels;
@@ -53,7 +51,7 @@ pub struct SensorStatus {
     pub value: Option<f64>,
     #[cfg_attr(feature = "cli", schema(value_type = Option<f64>))]
     pub time: Option<Time>,
-    /// The lowest and highest of most normal readings.
+    /// The lowest and highest of most normal readings. Under an alarm, from before the change.
     pub normal: Option<[f64; 2]>,
     /// Its readings keep arriving stale, so that none counts: the sender's clock or sequence has gone back.
     pub stale: bool,
@@ -120,98 +118,86 @@ impl Detector {
 
     /// Up to `limit` nodes, breadth first from those named. With none named, around the most suspect in turn.
     pub fn neighbourhood(&self, names: &[String], limit: usize) -> Result<Neighbourhood, Error> {
-        let mut nodes: IndexSet<_> = self.nodes_named(names)?.into_iter().take(limit).collect();
-        let suspects = most_suspect(self.nodes.ids().filter(|_| names.is_empty()), limit, |id| self.node_suspicion(id));
-        nodes.extend(suspects.iter().filter(|&&node| self.alarm_on(node).is_some()));
+        let mut nodes: IndexSet<_> = self.topology.nodes_named(names)?.into_iter().take(limit).collect();
+        let suspects =
+            most_suspect(self.topology.nodes().ids().filter(|_| names.is_empty()), limit, |id| self.node_suspicion(id));
+        nodes.extend(suspects.iter().filter(|&&node| self.alarms.on_node(node)[1].is_some()));
         let (mut seeds, mut sensors, mut visited) = (suspects.into_iter(), IndexSet::new(), 0);
         loop {
             if visited == nodes.len() && nodes.len() < limit {
                 nodes.extend(seeds.find(|seed| !nodes.contains(seed)));
             }
             let Some(&node) = nodes.get_index(visited) else { break };
-            for &id in &self.nodes[node].sensors {
+            for &id in &self.topology.nodes()[node].sensors {
                 if sensors.insert(id) {
                     let room = limit - nodes.len();
                     let unseen: Vec<_> =
-                        self.sensors[id].nodes.iter().filter(|&other| !nodes.contains(other)).collect();
+                        self.topology.sensors()[id].nodes.iter().filter(|&other| !nodes.contains(other)).collect();
                     nodes.extend(unseen.into_iter().take(room));
                 }
             }
             visited += 1;
         }
-        let inside = sensors.into_iter().filter(|&id| self.sensors[id].nodes.iter().all(|node| nodes.contains(node)));
+        let inside =
+            sensors.into_iter().filter(|&id| self.topology.sensors()[id].nodes.iter().all(|node| nodes.contains(node)));
         let sensors = most_suspect(inside, limit.saturating_mul(SENSORS_PER_NODE), |id| self.sensor_suspicion(id));
         Ok(Neighbourhood {
-            complete: nodes.len() == self.nodes.len() && sensors.len() == self.sensors.len(),
+            complete: nodes.len() == self.topology.nodes().len() && sensors.len() == self.topology.sensors().len(),
             nodes: nodes.into_iter().map(|id| self.node_status(id)).collect(),
             sensors: sensors.into_iter().map(|id| self.sensor_status(id)).collect(),
         })
     }
 
     pub(super) fn select_sensors(&self, page: &Page) -> Selection<SensorId> {
-        page.select(self.sensors.ids(), |id| self.sensors.name(id), |id| self.sensor_suspicion(id))
+        page.select(
+            self.topology.sensors().ids(),
+            |id| self.topology.sensors().name(id),
+            |id| self.sensor_suspicion(id),
+        )
     }
 
     pub(super) fn select_nodes(&self, page: &Page) -> Selection<NodeId> {
-        page.select(self.nodes.ids(), |id| self.nodes.name(id), |id| self.node_suspicion(id))
+        page.select(self.topology.nodes().ids(), |id| self.topology.nodes().name(id), |id| self.node_suspicion(id))
     }
 
     fn sensor_status(&self, id: SensorId) -> SensorStatus {
-        let sensor = &self.sensors[id];
-        let watcher = sensor.learner().map(|learner| &learner.watcher);
-        let learning = watcher.and_then(|watcher| watcher.progress()).map(|(seen, needed)| Progress { seen, needed });
-        let change = sensor.alarm.and_then(|key| self.alarm_id(key));
+        let sensor = &self.topology.sensors()[id];
+        let progress = self.models.learned(id).and_then(|learned| learned.progress());
+        let learning = progress.map(|(seen, needed)| Progress { seen, needed });
+        let ([change, silence], latest) = (self.alarms.on_sensor(id), self.intake.latest(id));
         let status = match () {
-            () if sensor.muted => SensorState::Muted,
-            () if sensor.pulse.is_silent() => SensorState::Silent,
+            () if sensor.nodes.iter().any(|&node| self.intake.mutes().until(node).is_some()) => SensorState::Muted,
+            () if self.intake.is_silent(id) => SensorState::Silent,
             () if change.is_some() => SensorState::Changed,
             () if learning.is_some() => SensorState::Learning,
             () => SensorState::Watching,
         };
-        let (time, value) = sensor.latest.reading().unzip();
+        let (time, value) = latest.reading.unzip();
         SensorStatus {
-            name: self.sensors.name(id).to_owned(),
-            nodes: sensor.nodes.iter().map(|&node| self.nodes.name(node).to_owned()).collect(),
+            name: self.topology.sensors().name(id).to_owned(),
+            nodes: sensor.nodes.iter().map(|&node| self.topology.nodes().name(node).to_owned()).collect(),
             status,
             learning,
-            learned: watcher.is_some(),
+            learned: sensor.is_learned,
             discovered: sensor.discovered.is_some(),
-            rate: watcher.is_some_and(|watcher| watcher.is_counter()),
+            rate: sensor.is_rate,
             probability: self.sensor_probability(id),
             value,
             time,
-            normal: self.normal_band(id),
-            stale: sensor.latest.keeps_arriving_stale(),
-            alarm: self.silences.alarm_of(id).and_then(|key| self.alarm_id(key)).or(change).map(str::to_owned),
+            normal: self.view().normal(&self.alarms, id),
+            stale: latest.keeps_arriving_stale(),
+            alarm: silence.or(change).map(str::to_owned),
         }
     }
 
     fn node_status(&self, id: NodeId) -> NodeStatus {
         NodeStatus {
-            name: self.nodes.name(id).to_owned(),
+            name: self.topology.nodes().name(id).to_owned(),
             probability: self.filter.node(id),
-            labels: self.node_labels.get(&id).cloned().unwrap_or_default(),
-            sensor_count: self.nodes[id].sensors.len(),
-            alarm: self.alarm_on(id).map(str::to_owned),
-            muted_until: self.mutes.until(id),
+            labels: self.topology.node_labels(id),
+            sensor_count: self.topology.nodes()[id].sensors.len(),
+            alarm: self.alarms.on_node(id)[1].map(str::to_owned),
+            muted_until: self.intake.mutes().until(id),
         }
-    }
-
-    pub(in crate::detector) fn normal_band(&self, id: SensorId) -> Option<[f64; 2]> {
-        let sensor = &self.sensors[id];
-        let band = match &self.profiles[sensor.profile].model {
-            Model::Known(known) => known.band(),
-            Model::Learned(_) => sensor.learner()?.watcher.normal(),
-        };
-        band.map(<[f64; 2]>::from).filter(|band| band.iter().all(|end| end.is_finite()))
-    }
-
-    pub(super) fn alarm_on(&self, id: NodeId) -> Option<&str> {
-        let keys = [self.nodes[id].located, self.silences.alarm_on(Some(id)), self.unlocated_alarm_on(id)];
-        keys.into_iter().flatten().find_map(|key| self.alarm_id(key))
-    }
-
-    fn alarm_id(&self, key: Key) -> Option<&str> {
-        Some(self.alarms[key].alarm.id.as_str()).filter(|id| !id.is_empty())
     }
 }

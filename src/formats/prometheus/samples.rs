@@ -28,16 +28,16 @@ pub fn gather(batch: &mut Batch, mut samples: Vec<Sample>) {
 }
 
 /// The series whose last sample is a marker. One series can appear many times in a request, under different ids.
-fn ended(batch: &Batch, samples: &[Sample]) -> Vec<NameId> {
+fn ended(batch: &Batch, samples: &[Sample]) -> Vec<(NameId, Time)> {
     let mut ended = HashMap::default();
     for sample in samples {
         if sample.value.to_bits() == STALE_MARKER {
-            ended.insert(batch.name(sample.name), sample.name);
+            ended.insert(batch.name(sample.name), (sample.name, sample.time));
         } else if !ended.is_empty() {
             ended.remove(batch.name(sample.name));
         }
     }
     let mut ended: Vec<_> = ended.into_values().collect();
-    ended.sort_unstable_by_key(|name| name.0);
+    ended.sort_unstable_by_key(|(name, _)| name.0);
     ended
 }

@@ -63,7 +63,7 @@ fn a_series_ends_only_if_the_marker_is_last() {
         [("__name__=a", 0, &[(1, end)]), ("__name__=b", 0, &[(1, 1.0), (2, end)]), ("__name__=a", 0, &[(2, 2.0)])];
     let batch = read(Version::V1, &all).batch;
     assert_eq!(shown(&batch), ["1 b=1", "2 a=2"]);
-    assert_eq!(batch.ended, [NameId(1)]);
+    assert_eq!(batch.ended.iter().map(|&(name, _)| name).collect::<Vec<_>>(), [NameId(1)]);
 }
 
 #[test]

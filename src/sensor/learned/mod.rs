@@ -1,51 +1,69 @@
 //! A sensor that learns what is normal from its own readings, in constant time and memory.
 //!
-//! A reading loses its lone spikes (`despike`) and its units (`frame`). Two dozen statistics (`scan`) then each
-//! compare it with the past: windows at every time scale (`scale`), each with a bar learned from its own history
-//! (`gauge`), the range of all that has been seen (`envelope`), and a machine's on and off (`states`). The one nearest
-//! its bar gives the evidence (`odds`). Only when that matters does the sensor work out what changed and when
-//! (`account`), and from then on (`departure`) it watches for the return (`recovery`) and counts how often this
-//! happens (`habit`).
+//! Plain signal processing keeps a picture of the `stream`: averages at eight time scales (`channel`) with their past
+//! peaks (`records`), where it has been (`extent`), and what it does at this time of day and week (`season`). When
+//! anything is unusual, `features` reads that picture out, and a small trained `network` says whether the stream has
+//! changed and whether an operator would care. `odds` turns that into evidence for the filter.
+//!
+//! Once an alarm takes a change, the sensor works out what moved and when (`change`), learns the new level (`episode`),
+//! and hands over the `normal` that it left. The package in `trainer/` makes the network's weights.
 
-mod account;
-mod baseline;
-mod departure;
-mod despike;
-mod envelope;
-mod frame;
-mod gauge;
-mod habit;
-mod noise;
+mod change;
+mod channel;
+mod episode;
+mod extent;
+mod features;
+mod lanes;
+mod network;
+mod normal;
 mod odds;
-mod quick;
-mod range;
-mod recovery;
-mod scale;
-mod scan;
-mod states;
-mod surprise;
+mod recent;
+mod records;
+mod season;
+mod stream;
+mod zone;
 
-#[cfg(test)]
-mod tests;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use self::departure::Away;
-use self::despike::{Clean, Despiker, UNUSED_READINGS};
-use self::habit::Habit;
-use self::odds::{CREDIBLE, Odds, log_odds};
-use self::scan::{Excursion, LEARNING, Scan};
+use self::change::Finding;
+pub use self::change::{Change, ChangeKind};
+use self::channel::Against;
+use self::episode::Episode;
+pub use self::features::{FEATURES, Features};
+pub use self::network::{HIDDEN, Layer, Network, Scores};
+use self::normal::DEVIATION_PER_SIZE;
+pub use self::normal::{Normal, Standing};
+use self::odds::Odds;
+use self::stream::Stream;
+pub use self::zone::Zone;
+use crate::cache::prefetch_bytes;
 use crate::observation::Time;
 
+/// Of a [`Learned`]'s stored form. One of another version is rebuilt from its [`Seed`].
+pub const VERSION: u32 = 1;
 /// Readings until it judges any.
-const LEARNING_READINGS: u32 = UNUSED_READINGS + LEARNING as u32 + 1;
-/// Readings after a change until the finest scales know the new normal.
-const SETTLING: u32 = 16;
-/// In its first readings a sensor starts again after a step of this many quanta, which is a placeholder giving way.
-const FALSE_START: f32 = 50.0;
-const FALSE_START_READINGS: u32 = 100;
-/// It always starts again if the noise has grown or shrunk by this factor, as its frame no longer fits.
-const OUTGROWN: f32 = 1e5;
+const LEARNING: usize = 32;
+/// The score of a change that needs no network to see.
+const OBVIOUS: f32 = 20.0;
+const NOTHING: Scores = Scores { change: f32::NEG_INFINITY, concern: f32::NEG_INFINITY };
+
+/// What a user has said about a sensor.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub watch: Watch,
+    pub season: Season,
+    pub zone: Zone,
+}
+
+/// The changes that a user cares about.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Watch {
+    pub direction: Direction,
+    /// In the sensor's own units.
+    pub min_change: f64,
+}
 
 /// Which way a change must go to count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,137 +75,288 @@ pub enum Direction {
     Both,
 }
 
-/// The changes that a user cares about.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Watch {
-    pub direction: Direction,
-    /// In the sensor's own units.
-    pub min_change: f64,
-}
-
+/// Which cycles a sensor looks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum ChangeKind {
+pub enum Season {
+    /// Days and weeks, while it goes on judging.
     #[default]
-    Level,
-    Spread,
-    Slope,
-    Stuck,
+    Auto,
+    Off,
+    /// It judges nothing until it has seen one whole cycle.
+    Every(Duration),
 }
 
-/// What moved, from what to what, and since when. For a spread these are standard deviations, and otherwise levels.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Change {
-    pub since: Time,
-    pub kind: ChangeKind,
-    pub before: f64,
-    pub after: f64,
+/// What a reading came to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Verdict {
+    pub log_ratio: f64,
+    /// The log odds that an operator would want to be told now. Above 0, one who has only this sensor would.
+    pub concern: f32,
 }
 
-/// Turns readings into log-likelihood ratios, with no model given. Laid out as written, so that what every reading
-/// touches comes first.
+/// Enough of what a sensor has learned to start another from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Seed {
+    /// Net of the cycle.
+    pub level: f64,
+    /// A standard deviation.
+    pub spread: f64,
+    pub cycle: Option<Cycle>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cycle {
+    pub period: Duration,
+    /// What to add to the level in equal bins of the local time, modulo the period. NaN where it is unknown.
+    pub values: Vec<f32>,
+}
+
+/// Turns readings into log-likelihood ratios, with no model given.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Learned {
-    away: Option<Box<Away>>,
-    returned: Option<Time>,
-    watch: Watch,
+    /// Its readings, until there are enough to begin the stream.
+    first: Vec<(Time, f64)>,
+    episode: Option<Box<Episode>>,
     odds: Odds,
-    habit: Habit,
-    despiker: Despiker,
-    scan: Scan,
+    /// It has a declared season, and has yet to see a cycle of it.
+    awaits_cycle: bool,
+    stream: Stream,
 }
 
 impl Learned {
-    pub fn new(watch: Watch) -> Self {
-        Self { watch, ..Self::default() }
+    pub fn new() -> Self {
+        Self::default()
     }
 
-    /// The log-likelihood ratio of a finite reading `x`, for a prior chance `hazard` of a change at each reading.
-    pub fn observe(&mut self, time: Time, x: f64, hazard: f64) -> f64 {
-        let Some(clean) = self.despiker.push(time, x) else { return 0.0 };
-        self.habit.tick();
-        if self.must_start_again(&clean) {
-            self.scan = Scan::default();
-            self.despiker.start_again();
-            self.away.iter_mut().for_each(|away| away.home = None);
-            return 0.0;
-        }
-        self.scan.push(&clean);
-        let mut surprise = self.scan.surprise.size();
-        if self.away.is_some() && self.is_returning(&clean, surprise) {
-            surprise = 0.0;
-        }
-        if self.watch != Watch::default() {
-            surprise = self.wanted(surprise);
-        }
-        let mut log_odds = log_odds(surprise, self.scan.seen);
-        if log_odds > CREDIBLE || self.away.is_some() {
-            log_odds = self.limit_to_credible(log_odds, hazard);
-        }
-        let ratio = self.odds.update(log_odds, hazard);
-        // A sensor at rest argues a little against a change. One that is still relearning has no such argument.
-        if self.is_announced() && !self.settled() && ratio > -0.5 { ratio.max(0.0) } else { ratio }
+    /// One that judges at once. `recent` are its latest readings, oldest first.
+    pub fn seeded(settings: &Settings, seed: &Seed, recent: &[(Time, f64)]) -> Self {
+        Self { stream: Stream::seeded(settings, seed, recent), ..Self::default() }
     }
 
-    /// While it is learning: readings seen, and readings needed.
+    /// `None` while it is learning.
+    pub fn seed(&self) -> Option<Seed> {
+        let (stream, (level, spread)) = (&self.stream, self.expectation()?);
+        let seasonal = stream.seasonal.filter(|_| stream.is_seasonal());
+        let cycle = stream.seasons.as_ref().filter(|_| seasonal.is_some()).map(|seasons| Cycle {
+            period: Duration::from_nanos(seasons.period() as u64),
+            values: seasons.cycle().map(|value| stream.frame.outer_length(value) as f32).collect(),
+        });
+        Some(Seed { level: level - stream.frame.outer_length(seasonal.unwrap_or(0.0)), spread, cycle })
+    }
+
+    /// Weighs a finite reading `x`, for a prior chance `hazard` of a change at each reading.
+    #[inline]
+    pub fn observe(&mut self, settings: &Settings, time: Time, x: f64, hazard: f64) -> Verdict {
+        self.observe_with(settings, time, x, hazard, |features| Network::built_in().judge(features))
+    }
+
+    /// As [`observe`](Self::observe), with another `judge` in place of the built-in network. This is how it is trained.
+    #[inline]
+    pub fn observe_with(
+        &mut self,
+        settings: &Settings,
+        time: Time,
+        x: f64,
+        hazard: f64,
+        judge: impl FnOnce(&Features) -> Scores,
+    ) -> Verdict {
+        let is_unusual = self.learn(settings, time, x);
+        if self.is_learning() {
+            return Verdict { log_ratio: 0.0, concern: NOTHING.concern };
+        }
+        let is_weighed = self.episode.as_ref().is_some_and(|episode| episode.is_being_weighed());
+        let mut scores = NOTHING;
+        if is_unusual || (is_weighed && self.stream.age.is_multiple_of(4)) {
+            scores = judge(&Features::of(&self.stream, self.episode.as_deref()));
+        }
+        // What matters is a change too, unless it is the one that the alarm already has.
+        scores.change = if is_weighed { scores.change } else { scores.change.max(scores.concern) };
+        let is_settling = !self.is_settled();
+        if let Some(episode) = self.episode.as_ref().filter(|_| is_settling) {
+            scores.change = if episode.has_stepped_further(&self.stream) { OBVIOUS } else { NOTHING.change };
+        }
+        if settings.watch != Watch::default() {
+            scores = self.wanted(settings.watch, scores);
+        }
+        if let Some(episode) = &mut self.episode {
+            episode.has_mattered |= scores.concern > 0.0;
+        }
+        let log_ratio = self.odds.update(scores.change, hazard);
+        // A sensor at rest argues a little against a change. One that has just changed has no such argument.
+        let log_ratio = if is_settling && log_ratio > -1.0 { log_ratio.max(0.0) } else { log_ratio };
+        Verdict { log_ratio, concern: scores.concern }
+    }
+
+    /// Says whether the stream is doing anything unusual.
+    #[inline(always)]
+    fn learn(&mut self, settings: &Settings, time: Time, x: f64) -> bool {
+        if self.stream.age == 0 {
+            self.first.push((time, x));
+            if self.first.len() == LEARNING {
+                self.stream = Stream::new(settings, &std::mem::take(&mut self.first));
+            }
+            self.awaits_cycle = matches!(settings.season, Season::Every(_));
+            return false;
+        }
+        let is_unusual = self.stream.push(settings, time, x);
+        if self.awaits_cycle && self.stream.seasonal.is_some() {
+            self.awaits_cycle = false;
+            self.stream.trust_season();
+        }
+        if self.episode.as_mut().is_some_and(|episode| episode.advance()) {
+            self.restart();
+        }
+        is_unusual
+    }
+
+    /// Follows in silence the changes that the user does not care about, until they add up to one that they do.
+    #[cold]
+    fn wanted(&mut self, watch: Watch, scores: Scores) -> Scores {
+        let asked_for = |scores: Scores| match watch.min_change > 0.0 {
+            true => Scores { concern: scores.concern.max(scores.change), ..scores },
+            false => scores,
+        };
+        if let Some(mut episode) = self.episode.take_if(|episode| episode.is_unwanted) {
+            let standing = episode.normal.follow(self);
+            if let Standing::Back { .. } = standing {
+                self.resume(&episode.normal);
+                return NOTHING;
+            }
+            let distance = self.stream.frame.outer_length(episode.distance(&self.stream, 3));
+            self.episode = Some(episode);
+            if standing == Standing::Returning {
+                return NOTHING;
+            } else if watch.min_change > 0.0 && watch.wants(distance) {
+                return asked_for(Scores { change: OBVIOUS, ..scores });
+            }
+        }
+        if scores.change == NOTHING.change {
+            return Scores {
+                concern: if self.episode.as_ref().is_some_and(|e| !e.is_unwanted) {
+                    scores.concern
+                } else {
+                    NOTHING.concern
+                },
+                ..scores
+            };
+        }
+        let finding = Finding::of(&self.stream);
+        let Change { kind, before, after, .. } = finding.change;
+        let is_wanted = match kind {
+            ChangeKind::Level | ChangeKind::Slope => watch.wants(finding.shift),
+            ChangeKind::Spread => watch.wants(after - before),
+            ChangeKind::Stuck => watch.min_change == 0.0,
+        };
+        if is_wanted {
+            return asked_for(scores);
+        }
+        if scores.change > 0.0 {
+            let is_unwanted = self.episode.as_ref().is_none_or(|episode| episode.is_unwanted);
+            self.begin_episode(&finding).is_unwanted = is_unwanted;
+        }
+        NOTHING
+    }
+
+    /// Asks the processor for the memory that the next reading will touch.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch_bytes(self, std::mem::offset_of!(Self, stream) + Stream::HOT_BYTES);
+    }
+
+    /// While it is learning: how much it has seen, and how much it needs.
     pub fn progress(&self) -> Option<(u32, u32)> {
-        let seen = self.scan.seen as u32 + self.despiker.seen().min(UNUSED_READINGS);
-        (self.scan.seen <= LEARNING).then_some((seen, LEARNING_READINGS))
+        let cycle = self.stream.seasons.as_ref().map(|seasons| seasons.progress());
+        self.is_learning().then(|| cycle.unwrap_or((self.first.len() as u32, LEARNING as u32)))
     }
 
     /// The band that should hold nearly all readings now: three standard deviations either way.
-    pub fn normal(&self) -> Option<(f64, f64)> {
-        let (level, deviation) = self.progress().is_none().then(|| self.scan.normal())?;
-        Some((level - 3.0 * deviation, level + 3.0 * deviation))
+    pub fn band(&self) -> Option<[f64; 2]> {
+        let (level, spread) = self.expectation()?;
+        Some([-3.0, 3.0].map(|deviations| (level + deviations * spread).clamp(f64::MIN, f64::MAX)))
     }
 
-    /// An alarm has taken the change: says what it was, learns the new normal, and watches for the old one to return.
-    pub fn confirm(&mut self) -> Change {
-        let change = self.announce();
-        (self.returned, self.odds) = Default::default();
-        change
+    /// When the change that it now suspects began.
+    pub fn since(&self) -> Option<Time> {
+        (!self.odds.is_at_rest()).then(|| Finding::of(&self.stream).change.since)
     }
 
-    /// Since when the readings have been back at the old normal.
-    pub fn returned(&self) -> Option<Time> {
-        self.returned
+    /// An alarm has taken the change. Says what it was and what was normal before it, and learns the new level.
+    pub fn confirm(&mut self) -> (Change, Normal) {
+        self.odds = Odds::default();
+        if self.stream.age == 0 {
+            let (since, value) = self.first.last().copied().unwrap_or_default();
+            return (Change { since, before: value, after: value, ..Change::default() }, Normal::new(value, 0.0));
+        }
+        let mut finding = Finding::of(&self.stream);
+        let mut normal = Normal::before(&finding, &self.stream);
+        // Small changes that have added up to `min_change` are one change, from the normal before the first.
+        if let Some(unwanted) = self.episode.take_if(|episode| episode.is_unwanted) {
+            let distance = self.stream.frame.outer_length(unwanted.distance(&self.stream, 3));
+            if distance.abs() > finding.shift.abs() && distance * finding.shift >= 0.0 {
+                let ([low, high], after) = (self.stream.bounds, self.stream.now.value);
+                let before = (after - distance).clamp(low, high);
+                finding.change = Change { kind: ChangeKind::Slope, before, after, ..finding.change };
+                normal = unwanted.normal;
+            }
+        }
+        self.begin_episode(&finding);
+        (finding.change, normal)
     }
 
-    /// Whether it has learned the normal that follows a change.
-    pub fn settled(&self) -> bool {
-        self.habit.elapsed >= SETTLING
+    /// Whether it has learned the level that follows its last change.
+    #[inline]
+    pub fn is_settled(&self) -> bool {
+        self.episode.as_ref().is_none_or(|episode| !episode.is_settling())
     }
 
     /// The present level is normal.
     pub fn accept(&mut self) {
-        // After a return it has made a new start already.
-        if self.returned.take().is_none() {
-            self.scan.restart();
-            self.away = None;
+        if !self.is_settled() || !self.odds.is_at_rest() {
+            self.restart();
         }
-        self.odds = Odds::default();
+        (self.episode, self.odds) = Default::default();
+    }
+
+    /// It is back at this normal, and the way back was no change.
+    pub fn resume(&mut self, normal: &Normal) {
+        if self.stream.age > 0 {
+            normal.restore(&mut self.stream);
+        }
+        (self.episode, self.odds) = Default::default();
     }
 
     #[inline]
-    fn is_announced(&self) -> bool {
-        self.away.as_ref().is_some_and(|away| away.is_announced)
+    fn is_learning(&self) -> bool {
+        self.stream.age == 0 || self.awaits_cycle
     }
 
-    #[inline]
-    fn must_start_again(&self, clean: &Clean) -> bool {
-        let is_starting = self.scan.seen <= LEARNING && self.despiker.seen() < FALSE_START_READINGS;
-        if !self.scan.frame.has_unit() || !(is_starting || self.scan.seen.is_multiple_of(64)) {
-            return false;
+    fn begin_episode(&mut self, finding: &Finding) -> &mut Episode {
+        let stream = &self.stream;
+        let episode = self
+            .episode
+            .get_or_insert_with(|| Box::new(Episode::new(Normal::before(finding, stream), finding, stream)));
+        episode.note(finding, stream);
+        episode
+    }
+
+    fn restart(&mut self) {
+        if self.stream.is_out_of_bounds() {
+            *self = Self::default();
+        } else {
+            self.stream.restart_here();
         }
-        let (quantum, limit) = (self.scan.frame.inner(clean.quantum), if is_starting { FALSE_START } else { OUTGROWN });
-        let has_leapt = (clean.value - clean.previous).abs() > f64::from(FALSE_START) * clean.quantum;
-        quantum < 1.0 / limit || quantum > OUTGROWN || (is_starting && has_leapt)
     }
 
-    fn restart(&mut self) -> Excursion {
-        self.despiker.restart();
-        self.scan.restart()
+    /// The level that it expects now, and the standard deviation around that.
+    fn expectation(&self) -> Option<(f64, f64)> {
+        let stream = Some(&self.stream).filter(|_| !self.is_learning())?;
+        let channel = if stream.is_seasonal() { stream.residual() } else { &stream.level };
+        let [near, far] = [Against::Baseline, Against::LongRun].map(|against| channel.size(against, stream.floor()));
+        // A steady stream is best judged by its long baseline, and one that wanders by a short one.
+        let (lane, size) = if far.as_array()[1] < 1.2 * near.as_array()[1] { (5, far) } else { (1, near) };
+        let level = stream.now.value + stream.frame.outer_length(channel.slow().as_array()[lane]);
+        Some((level.clamp(f64::MIN, f64::MAX), stream.frame.outer_length(size.as_array()[1] * DEVIATION_PER_SIZE)))
     }
 }
 

@@ -37,7 +37,7 @@ const EXPLANATIONS = {
   watching: "",
   changed: "Its readings have left their normal range.",
   silent: "It has stopped reporting.",
-  muted: "Its node is muted, so its readings count for nothing.",
+  muted: "Its node is muted, so its alarms wait until the mute ends.",
   stale:
     "Its readings keep arriving older than its newest, so none counts. Has the sender's clock or sequence gone back?",
 };

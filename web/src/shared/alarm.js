@@ -37,15 +37,15 @@ export const stateBadge = (alarm) => badge(alarm.outcome ?? "open");
 function deed({ change, before, after, limit, rate }, alarm) {
   if (alarm.kind === "silence")
     return ["…", `stopped reporting${before === null ? "" : ` (last value ${number(before)})`}`];
-  if (change === null || before === null || after === null) return ["•", "shows a change"];
   const unit = rate ? " a second" : "";
-  if (limit !== null) {
+  if (limit !== null && after !== null) {
     const [value, bound] = pair(after, limit);
     return [
       after > limit ? "↑" : "↓",
       `is ${value}${unit}, ${after > limit ? "above" : "below"} its limit of ${bound}`,
     ];
   }
+  if (change === null || before === null || after === null) return ["•", "shows a change"];
   const [from, to] = pair(before, after);
   const up = after >= before;
   return {
@@ -165,7 +165,12 @@ export function suspectCard(alarm, links) {
 
 /** @param {Alarm} alarm */
 export function timeline(alarm) {
-  const endings = { recovered: "Alarm ended", closed: "Closed", superseded: "Superseded by a newer alarm" };
+  const endings = {
+    recovered: "Alarm ended",
+    closed: "Closed",
+    accepted: "Accepted as normal",
+    superseded: "Superseded by a newer alarm",
+  };
   const atOnce = alarm.kind !== "silence" && alarm.located_at === alarm.raised_at;
   /** @type {[number | null, string][]} */
   const events = [

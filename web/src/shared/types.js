@@ -17,7 +17,7 @@
  * @property {number} sensor_count
  * @property {Record<string, string>} labels
  * @property {number | null} ended_at
- * @property {"recovered" | "closed" | "superseded" | null} outcome
+ * @property {"recovered" | "closed" | "accepted" | "superseded" | null} outcome
  * @property {number | null} recovered_at
  */
 

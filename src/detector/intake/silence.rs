@@ -1,0 +1,219 @@
+//! Notices sensors that have stopped reporting. All of it goes by uptime.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::Intake;
+use super::freshness::seconds;
+use crate::detector::facts::{Pulse, PulseState, SensorId};
+use crate::detector::topology::{Id, Topology};
+use crate::network::Silence;
+use crate::observation::Time;
+
+/// Senders pause to retry and to flush, so no default is shorter.
+pub(super) const MIN_DEFAULT: Duration = Duration::from_secs(60);
+/// The default, in a sensor's longest gaps. One lost reading stays well inside it.
+const GAPS_ALLOWED: f32 = 3.0;
+/// The same until a sensor has shown a few gaps, which may all have been short ones.
+const FIRST_GAPS_ALLOWED: f32 = 10.0;
+const FIRST_GAPS: u32 = 3;
+/// What is left of the longest gap after each shorter one.
+const FADE: f32 = 1.0 - 1.0 / 256.0;
+/// A pause after no more gaps than this is how the sensor reports, and not an outage.
+const SHORT_RUN: u32 = 16;
+/// How long a series is remembered once it has stopped while its target answers.
+const ENDED_LIFETIME: Duration = Duration::from_secs(3600);
+
+/// What a look at the clock has found.
+#[derive(Default)]
+pub struct Absences {
+    pub retired: BTreeSet<SensorId>,
+    /// Each with the time at which it was last heard from.
+    pub silent: Vec<(SensorId, Time)>,
+    /// Most nodes have gone quiet.
+    pub is_general: bool,
+    /// They were silent, but their target answers again without them.
+    pub excused: Vec<SensorId>,
+}
+
+impl Pulse {
+    #[inline]
+    fn factor(&self) -> f32 {
+        if self.run < FIRST_GAPS && self.pause == 0.0 { FIRST_GAPS_ALLOWED } else { GAPS_ALLOWED }
+    }
+
+    /// The default for how long it may be quiet, in seconds. `pace` is by its readings' own times.
+    #[inline]
+    fn allowance(&self, pace: f32) -> Option<f32> {
+        let habit = if self.run < self.habit { self.pause } else { 0.0 };
+        let allowance = (self.factor() * self.gap).max(GAPS_ALLOWED * pace.max(habit));
+        (allowance > 0.0).then_some(allowance.max(MIN_DEFAULT.as_secs_f32()))
+    }
+
+    /// A gap that would be silence teaches nothing, unless the sensor spends much of its time in such pauses.
+    #[inline]
+    fn learn(&mut self, gap: f32, pace: f32) {
+        let usual = self.gap.max(pace);
+        if usual == 0.0 || gap <= (self.factor() * usual).max(MIN_DEFAULT.as_secs_f32()) {
+            (self.gap, self.run) = (gap.max(self.gap * FADE), self.run.saturating_add(1));
+            return;
+        }
+        let is_repeat = gap < GAPS_ALLOWED * self.pause && self.run as f32 * usual < GAPS_ALLOWED * gap;
+        let was_expected = self.run < self.habit;
+        self.habit = if is_repeat || self.run <= SHORT_RUN { self.run.saturating_mul(2).saturating_add(4) } else { 0 };
+        (self.pause, self.run) = (if was_expected { gap.max(0.9 * self.pause) } else { gap }, 0);
+    }
+}
+
+impl Intake {
+    /// Says whether the sensor was silent.
+    #[inline]
+    pub fn hear(&mut self, topology: &Topology, id: SensorId, now: Time, is_history: bool) -> bool {
+        let (uptime, sensor) = (self.clock.uptime(now), &mut self.sensors[id.slot()]);
+        let (was, pulse) = (sensor.pulse.state, &mut sensor.pulse);
+        pulse.is_marked = false;
+        if matches!(was, PulseState::Live | PulseState::Silent) && uptime > pulse.heard {
+            pulse.learn(seconds(pulse.heard, uptime), sensor.latest.pace);
+        }
+        if was == PulseState::Live {
+            pulse.heard = pulse.heard.max(uptime);
+            return false;
+        }
+        (pulse.heard, pulse.state) = (uptime, if is_history { PulseState::Recorded } else { PulseState::Live });
+        self.schedule(topology, id);
+        was == PulseState::Silent
+    }
+
+    /// Gives a sensor its whole allowance again.
+    pub fn expect(&mut self, topology: &Topology, id: SensorId, now: Time) {
+        let pulse = &mut self.sensors[id.slot()].pulse;
+        pulse.heard = self.clock.uptime(now);
+        if pulse.state == PulseState::Silent {
+            pulse.state = PulseState::Live;
+        }
+        self.schedule(topology, id);
+    }
+
+    /// Takes a stale marker. Only that of `up` says why: its target is gone, and so are the series that this returns.
+    pub fn mark(&mut self, topology: &Topology, id: SensorId, time: Time) -> Vec<SensorId> {
+        let has_stopped = |id: SensorId| self.latest(id).reading.is_none_or(|(last, _)| last < time);
+        if !has_stopped(id) {
+            return Vec::new();
+        }
+        let beside = topology.nodes()[topology.sensors()[id].nodes[0]].sensors.iter().copied();
+        let is_its = |&other: &SensorId| has_stopped(other) && topology.ups_of(other).all(|up| up == id);
+        let is_scraped = |&other: &SensorId| topology.ups_of(other).next().is_some();
+        let gone = if topology.is_up(id) { beside.filter(is_scraped).filter(is_its).collect() } else { Vec::new() };
+        self.sensors[id.slot()].pulse.is_marked = true;
+        gone.iter().for_each(|id: &SensorId| self.sensors[id.slot()].pulse.state = PulseState::Ended);
+        gone
+    }
+
+    pub fn is_silent(&self, id: SensorId) -> bool {
+        self.sensors[id.slot()].pulse.state == PulseState::Silent
+    }
+
+    /// Whether it has missed its usual pace, whatever its `silent_after`.
+    pub(super) fn has_gone_quiet(&self, id: SensorId, now: Time) -> bool {
+        self.quiet_for(id, now) > self.usual_allowance(id).unwrap_or(MIN_DEFAULT)
+    }
+
+    fn quiet_for(&self, id: SensorId, now: Time) -> Duration {
+        self.clock.uptime(now).since(self.sensors[id.slot()].pulse.heard)
+    }
+
+    fn usual_allowance(&self, id: SensorId) -> Option<Duration> {
+        let sensor = &self.sensors[id.slot()];
+        sensor.pulse.allowance(sensor.latest.pace).map(Duration::from_secs_f32)
+    }
+
+    fn is_muted_now(&self, topology: &Topology, id: SensorId) -> bool {
+        self.next_unmute.is_some() && topology.sensors()[id].nodes.iter().any(|&node| self.mutes.until(node).is_some())
+    }
+
+    /// How long it may be quiet, if it can fall silent now.
+    fn allowance(&self, topology: &Topology, id: SensorId) -> Option<Duration> {
+        match topology.profile(id).silent_after {
+            _ if self.sensors[id.slot()].pulse.state != PulseState::Live || self.is_muted_now(topology, id) => None,
+            Some(Silence::Never) => None,
+            Some(Silence::After(span)) => Some(span.0),
+            None => self.usual_allowance(id),
+        }
+    }
+
+    /// How long it may be quiet before it retires, if it can. One that reports on change may be quiet for ever.
+    fn lifetime(&self, topology: &Topology, id: SensorId) -> Option<Duration> {
+        let longest = topology.limits().retire_after;
+        match self.sensors[id.slot()].pulse.state {
+            _ if topology.sensors()[id].discovered.is_none() || self.is_muted_now(topology, id) => None,
+            PulseState::Ended => Some(longest.min(ENDED_LIFETIME)),
+            PulseState::Unheard => None,
+            _ => (!topology.profile(id).hold).then_some(longest),
+        }
+    }
+
+    pub(super) fn schedule(&mut self, topology: &Topology, id: SensorId) {
+        if let Some(wait) = self.allowance(topology, id).into_iter().chain(self.lifetime(topology, id)).min() {
+            self.look_by(self.sensors[id.slot()].pulse.heard.plus(wait));
+        }
+    }
+
+    pub(super) fn look_by(&mut self, uptime: Time) {
+        self.clock.next_look = Some(self.clock.next_look.map_or(uptime, |due| due.min(uptime)));
+    }
+
+    pub fn look(&mut self, topology: &Topology, now: Time) -> Absences {
+        let mut found = Absences::default();
+        let uptime = self.clock.uptime(now);
+        if self.clock.next_look.take_if(|due| *due <= uptime).is_none() {
+            return found;
+        }
+        for id in topology.sensors().ids() {
+            let (quiet, pulse) = (self.quiet_for(id, now), self.sensors[id.slot()].pulse);
+            if self.lifetime(topology, id).is_some_and(|lifetime| quiet >= lifetime) {
+                found.retired.insert(id);
+                continue;
+            }
+            let is_overdue = self.allowance(topology, id).is_some_and(|allowance| quiet >= allowance);
+            let excuse = (pulse.is_marked && (is_overdue || quiet >= MIN_DEFAULT)).then(|| self.excuse(topology, id));
+            match excuse.flatten() {
+                Some(state) => {
+                    found.excused.extend((pulse.state == PulseState::Silent).then_some(id));
+                    self.sensors[id.slot()].pulse = Pulse { state, is_marked: false, ..pulse };
+                }
+                None if is_overdue => found.silent.push((id, self.clock.time_at(pulse.heard).min(now))),
+                None => {}
+            }
+        }
+        found.is_general = !found.silent.is_empty() && self.most_are_quiet(topology, now);
+        found.silent.iter().for_each(|(id, _)| self.sensors[id.slot()].pulse.state = PulseState::Silent);
+        topology.sensors().ids().filter(|id| !found.retired.contains(id)).for_each(|id| self.schedule(topology, id));
+        found
+    }
+
+    /// What becomes of a stale series instead of silence: nothing does if its target is down, or if it was declared
+    /// and nothing says that its target answers.
+    fn excuse(&self, topology: &Topology, id: SensorId) -> Option<PulseState> {
+        let answers = |up: SensorId| self.latest(up).reading.is_some_and(|(_, value)| value != 0.0);
+        match topology.ups_of(id).map(answers).min() {
+            Some(true) => Some(PulseState::Ended),
+            Some(false) => None,
+            None => topology.sensors()[id].discovered.map(|_| PulseState::Recorded),
+        }
+    }
+
+    /// Sensors that stop together reach their limits one by one, so this counts those that are half way there.
+    fn most_are_quiet(&self, topology: &Topology, now: Time) -> bool {
+        let (mut expected, mut quiet) = (0_usize, 0_usize);
+        for node in topology.nodes().ids() {
+            let sensors = topology.nodes()[node].sensors.iter().filter(|&&id| !topology.is_up(id));
+            let mut lateness =
+                sensors.filter_map(|&id| Some(self.quiet_for(id, now) > self.allowance(topology, id)? / 2));
+            if let Some(is_late) = lateness.next() {
+                expected += 1;
+                quiet += usize::from(is_late && lateness.all(|is_late| is_late));
+            }
+        }
+        quiet > 1 && 2 * quiet > expected
+    }
+}

@@ -1,0 +1,344 @@
+//! The network as it stands: names, ids, settings, priors and groups, with what has been discovered.
+
+mod names;
+mod parts;
+mod profile;
+mod remap;
+pub mod size;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+pub use self::names::{Id, Roster, put};
+use self::parts::NodeSet;
+pub use self::parts::{Group, Node, Sensor};
+pub use self::profile::{Fate, Model, Profile, ProfileId, Profiles};
+pub use self::remap::Remap;
+use super::bounds::{Error, Limits};
+use super::facts::{self, Discovered, SensorId};
+use crate::irf::{FactorId, Filter, Graph, NodeId};
+use crate::network::{Budget, Definition, Labels, Layout, Stated, suggestion};
+use crate::observation::Naming;
+use crate::sensor::learned::Zone;
+
+/// Priors are worked out again when `N` has moved by this fraction, so that discovery takes amortised constant time.
+const PRIOR_SLACK: f64 = 0.125;
+
+pub struct Topology {
+    name: String,
+    /// As JSON, which is a fraction of the size of a large [`Definition`].
+    definition: String,
+    limits: Limits,
+    bytes: usize,
+    threshold: f64,
+    step: Option<Duration>,
+    profiles: Profiles,
+    sensors: Roster<SensorId, Sensor>,
+    nodes: Roster<NodeId, Node>,
+    /// The ids of retired sensors, to be used again.
+    vacant: Vec<SensorId>,
+    /// The nodes of each declared factor.
+    factors: Vec<NodeSet>,
+    labels: BTreeMap<NodeId, Labels>,
+    groups: Vec<Group>,
+    /// Nodes under a transition matrix, which share one clock.
+    matrix_nodes: Vec<NodeId>,
+    /// Prometheus's `up` series, which say whether a target answers.
+    ups: BTreeSet<(NodeId, SensorId)>,
+    priors: Priors,
+}
+
+/// The default `ρ`, which falls as sensors are discovered.
+struct Priors {
+    budget: Budget,
+    stated: BTreeMap<NodeId, Stated>,
+    /// `N`: the nodes, and the sensors that can change alone.
+    changeable: usize,
+    /// The `N` that the present priors were worked out for.
+    shared_among: usize,
+    /// `ρ` for a sensor changing alone.
+    alone: f64,
+}
+
+impl Topology {
+    /// With the graph that its filter must have.
+    pub fn new(definition: &Definition, limits: Limits) -> Result<(Self, Graph), Error> {
+        definition.validate().map_err(|error| Error::Invalid(error.to_string()))?;
+        let zone = Zone::named(definition.timezone.as_deref()).map_err(Error::Invalid)?;
+        let Layout { graph, factors, changeable } = Layout::of(definition);
+        let (profiles, declared) = Profiles::new(definition, &zone);
+        let nodes = || (0..).map(NodeId).zip(definition.nodes.values());
+        let stated = nodes().map(|(id, node)| (id, node.into())).filter(|(_, stated)| *stated != Stated::default());
+        let labels = nodes().filter(|(_, node)| !node.labels.is_empty()).map(|(id, node)| (id, node.labels.clone()));
+        let groups = definition.groups.iter().map(|(name, group)| Group {
+            name: name.clone(),
+            needs_all: group.needs_all(),
+            nodes: definition.node_ids(group.nodes()),
+        });
+        let budget = definition.budget();
+        let mut this = Self {
+            name: definition.name.clone(),
+            definition: definition.to_json().into_boxed_str().into_string(),
+            limits,
+            bytes: size::of_network(definition, limits),
+            threshold: definition.threshold(),
+            step: definition.step(),
+            profiles,
+            sensors: Roster::with_capacity(definition.sensors.len()),
+            nodes: Roster::with_capacity(definition.nodes.len()),
+            vacant: Vec::new(),
+            factors: graph.factors.iter().map(|set| set[..].into()).collect(),
+            labels: labels.collect(),
+            groups: groups.collect(),
+            matrix_nodes: graph.transition.as_ref().map_or_else(Vec::new, |(nodes, _)| nodes.clone()),
+            ups: BTreeSet::new(),
+            priors: Priors {
+                budget,
+                stated: stated.collect(),
+                changeable: definition.nodes.len(),
+                shared_among: changeable,
+                alone: budget.prior(Stated::default(), changeable).change,
+            },
+        };
+        for (id, name) in (0..).map(NodeId).zip(definition.nodes.keys()) {
+            this.nodes.insert(id, name, Node::default());
+        }
+        for (((name, settings), profile), factor) in definition.sensors.iter().zip(declared).zip(factors) {
+            let counter = settings.matching.get("__name__").is_some_and(|metric| Naming::is_counter_metric(metric));
+            let sensor = Sensor::new(&this.profiles, profile, factor, this.factors[factor.index()].clone(), counter);
+            this.insert(SensorId::new(this.sensors.slots()), name, sensor);
+        }
+        Ok((this, graph))
+    }
+
+    /// Puts what had been discovered back in its slots. The filter must have those of the nodes already.
+    pub fn restore(&mut self, network: &facts::Network, sensors: &[facts::Sensor], filter: &mut Filter) {
+        for (slot, node) in network.nodes.iter().enumerate().skip(self.nodes.slots()) {
+            self.insert_node(NodeId::new(slot), &node.name);
+        }
+        for (id, sensor) in (0..).map(SensorId).zip(sensors).skip(self.sensors.slots()) {
+            let fate = |series: Discovered| self.profiles.fate(&sensor.name, &series.naming.describe(&sensor.name));
+            match sensor.discovered.map(|(series, node)| (series, node, fate(series))) {
+                Some((series, node, Fate::Discovered(profile))) => {
+                    self.insert_discovered(id, &sensor.name, node, profile, series, filter);
+                }
+                _ => self.sensors.insert(id, "", Sensor::vacant()),
+            }
+        }
+        self.vacant.clone_from(&network.vacant);
+        self.share_priors(network.priors_shared_among.unwrap_or(self.priors.changeable), filter);
+    }
+
+    pub fn save(&self, network: &mut facts::Network) {
+        (network.definition, network.limits) = (self.definition.clone(), self.limits);
+        (network.vacant, network.priors_shared_among) = (self.vacant.clone(), Some(self.priors.shared_among));
+    }
+
+    /// Adds the sensor, and its node if that is new, unless the rules make something else of the series.
+    pub fn discover(&mut self, name: &str, node: &str, series: Discovered, filter: &mut Filter) -> Option<SensorId> {
+        let Fate::Discovered(profile) = self.profiles.fate(name, &series.naming.describe(name)) else { return None };
+        let node = self.profiles[profile].node.or_else(|| self.nodes.find(node)).unwrap_or_else(|| {
+            let (id, _) = filter.add_lone_node(self.priors.budget.prior(Stated::default(), self.priors.shared_among));
+            self.insert_node(id, node);
+            id
+        });
+        let id = self.vacant.pop().unwrap_or(SensorId::new(self.sensors.slots()));
+        self.insert_discovered(id, name, node, profile, series, filter);
+        self.review_priors(filter);
+        Some(id)
+    }
+
+    /// Tries the sensors that `old` has discovered against the rules here.
+    pub fn rediscover(&mut self, old: &Self, filter: &mut Filter) {
+        for id in old.sensors.ids() {
+            let (name, sensor) = (old.sensors.name(id), &old.sensors[id]);
+            let Some(series) = sensor.discovered.filter(|_| self.sensors.find(name).is_none()) else { continue };
+            let own_node = old.profile(id).node.map(|_| series.naming.describe(name).node);
+            self.discover(name, own_node.as_deref().unwrap_or(old.nodes.name(sensor.nodes[0])), series, filter);
+        }
+    }
+
+    fn insert_node(&mut self, id: NodeId, name: &str) {
+        self.nodes.insert(id, name, Node { is_discovered: true, ..Node::default() });
+        if !name.is_empty() {
+            self.priors.changeable += 1;
+            self.bytes += size::of_node(name);
+        }
+    }
+
+    fn insert_discovered(
+        &mut self,
+        id: SensorId,
+        name: &str,
+        node: NodeId,
+        profile: ProfileId,
+        series: Discovered,
+        filter: &mut Filter,
+    ) {
+        let sensor =
+            Sensor::new(&self.profiles, profile, filter.add_own_factor(node), [node][..].into(), series.counter);
+        self.bytes += size::of_sensor(id.slot(), name, sensor.is_learned);
+        self.insert(id, name, Sensor { discovered: Some(series), ..sensor });
+    }
+
+    fn insert(&mut self, id: SensorId, name: &str, sensor: Sensor) {
+        let (nodes, is_known) = (sensor.nodes.clone(), !sensor.is_learned);
+        let may_be_up =
+            sensor.discovered.is_none_or(|series| series.naming == Naming::Prometheus && name.contains("up"));
+        self.sensors.insert(id, name, sensor);
+        if may_be_up && self.sensor_labels(id).get("__name__").is_some_and(|metric| metric == "up") {
+            self.ups.insert((nodes[0], id));
+        }
+        for &node in nodes.iter() {
+            let node = &mut self.nodes[node];
+            // Most nodes only ever have one.
+            node.sensors.reserve_exact(node.sensors.is_empty().into());
+            node.sensors.push(id);
+            node.known_sensors += u32::from(is_known);
+            if let [first, _] = node.sensors[..] {
+                self.review_company(first);
+            }
+        }
+        self.review_company(id);
+    }
+
+    /// Forgets discovered sensors, and returns the discovered nodes that are left with none.
+    pub fn retire(&mut self, retired: &BTreeSet<SensorId>, filter: &mut Filter) -> Vec<NodeId> {
+        let mut nodes = BTreeSet::new();
+        for &id in retired {
+            let sensor = &self.sensors[id];
+            nodes.insert(sensor.nodes[0]);
+            self.ups.remove(&(sensor.nodes[0], id));
+            self.bytes -= size::of_sensor(id.slot(), self.sensors.name(id), sensor.is_learned);
+            self.nodes[sensor.nodes[0]].known_sensors -= u32::from(!sensor.is_learned);
+            self.priors.changeable -= usize::from(sensor.has_company);
+            self.sensors.remove(id);
+            self.vacant.push(id);
+        }
+        let mut removed = Vec::new();
+        for node in nodes {
+            self.nodes[node].sensors.retain(|id| !retired.contains(id));
+            match self.nodes[node].sensors[..] {
+                [] if self.nodes[node].is_discovered => removed.push(node),
+                [only] => self.review_company(only),
+                _ => {}
+            }
+        }
+        for &node in &removed {
+            filter.remove_lone_node(node);
+            self.bytes -= size::of_node(self.nodes.name(node));
+            self.nodes.remove(node);
+            self.priors.changeable -= 1;
+        }
+        self.review_priors(filter);
+        removed
+    }
+
+    fn review_company(&mut self, id: SensorId) {
+        let sensor = &mut self.sensors[id];
+        let has_company = sensor.is_learned && sensor.nodes.iter().all(|&node| self.nodes[node].sensors.len() > 1);
+        self.priors.changeable += usize::from(has_company);
+        self.priors.changeable -= usize::from(std::mem::replace(&mut sensor.has_company, has_company));
+    }
+
+    fn review_priors(&mut self, filter: &mut Filter) {
+        let Priors { changeable, shared_among, .. } = self.priors;
+        if changeable.abs_diff(shared_among) as f64 > PRIOR_SLACK * shared_among as f64 {
+            self.share_priors(changeable, filter);
+        }
+    }
+
+    fn share_priors(&mut self, among: usize, filter: &mut Filter) {
+        let priors = &mut self.priors;
+        (priors.shared_among, priors.alone) = (among, priors.budget.prior(Stated::default(), among).change);
+        for node in self.nodes.ids() {
+            filter.set_prior(node, priors.budget.prior(priors.stated.get(&node).copied().unwrap_or_default(), among));
+        }
+    }
+
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+    }
+
+    /// A sensor by its name. It is quickest when names come in the order in which they came before.
+    #[inline]
+    pub fn find_next(&mut self, name: &str) -> Option<SensorId> {
+        self.sensors.find_next(name)
+    }
+
+    pub fn node_named(&self, name: &str) -> Result<NodeId, Error> {
+        self.nodes.find(name).ok_or_else(|| {
+            let hint = suggestion(name, self.nodes.ids().map(|node| self.nodes.name(node)));
+            Error::NotFound(format!("there is no node {name:?}{hint}"))
+        })
+    }
+
+    pub fn nodes_named(&self, names: &[String]) -> Result<Vec<NodeId>, Error> {
+        names.iter().map(|name| self.node_named(name)).collect()
+    }
+
+    #[inline]
+    pub fn profile(&self, id: SensorId) -> &Profile {
+        &self.profiles[self.sensors[id].profile]
+    }
+
+    /// The nodes of a factor that has several.
+    pub fn shared_factor(&self, factor: FactorId) -> Option<&[NodeId]> {
+        self.factors.get(factor.index()).map(|nodes| &nodes[..]).filter(|nodes| nodes.len() > 1)
+    }
+
+    pub fn node_labels(&self, node: NodeId) -> Labels {
+        self.labels.get(&node).cloned().unwrap_or_default()
+    }
+
+    pub fn sensor_labels(&self, id: SensorId) -> Labels {
+        match self.sensors[id].discovered {
+            Some(series) => series.naming.describe(self.sensors.name(id)).labels.into_iter().collect(),
+            None => self.profiles.match_of(id).cloned().unwrap_or_default(),
+        }
+    }
+
+    pub fn is_up(&self, id: SensorId) -> bool {
+        self.ups.contains(&(self.sensors[id].nodes[0], id))
+    }
+
+    /// The `up` series of the targets that a sensor may be scraped from: on its node, and with no label at odds.
+    pub fn ups_of(&self, id: SensorId) -> impl Iterator<Item = SensorId> {
+        let node = self.sensors[id].nodes[0];
+        self.ups.range((node, SensorId(0))..=(node, SensorId(u32::MAX))).map(|&(_, up)| up).filter(move |&up| {
+            let own = self.sensor_labels(id);
+            let agrees = |(key, value): (&String, _)| key == "__name__" || own.get(key).is_none_or(|own| own == value);
+            self.sensor_labels(up).iter().all(agrees)
+        })
+    }
+
+    pub fn alone_prior(&self) -> f64 {
+        self.priors.alone
+    }
+}
+
+/// Read-only access to fields.
+macro_rules! getters {
+    ($($field:ident -> $kind:ty { $($borrow:tt)? })*) => {
+        impl Topology {$(
+            #[inline]
+            pub fn $field(&self) -> $kind {
+                $($borrow)? self.$field
+            }
+        )*}
+    };
+}
+
+getters! {
+    name -> &str { & }
+    definition -> &str { & }
+    limits -> Limits {}
+    bytes -> usize {}
+    threshold -> f64 {}
+    step -> Option<Duration> {}
+    profiles -> &Profiles { & }
+    sensors -> &Roster<SensorId, Sensor> { & }
+    nodes -> &Roster<NodeId, Node> { & }
+    groups -> &[Group] { & }
+    matrix_nodes -> &[NodeId] { & }
+}

@@ -1,0 +1,158 @@
+//! Sensors' settings, shared by those that are alike, and which of them a new series gets.
+
+use std::collections::BTreeMap;
+use std::ops::Index;
+
+use hashbrown::HashMap;
+use wildmatch::WildMatch;
+
+use crate::detector::facts::SensorId;
+use crate::irf::NodeId;
+use crate::network::{self, Definition, Labels, Silence};
+use crate::observation::Series;
+use crate::sensor::learned::{Settings, Zone};
+use crate::sensor::{Known, Range};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ProfileId(u32);
+
+#[derive(PartialEq)]
+pub enum Model {
+    Known(Known),
+    Learned(Settings),
+}
+
+#[derive(PartialEq)]
+pub struct Profile {
+    pub model: Model,
+    /// `None` leaves it to the series' name.
+    pub counter: Option<bool>,
+    pub limits: Option<Range>,
+    pub hold: bool,
+    /// `None` goes by the gaps that the sensor has shown.
+    pub silent_after: Option<Silence>,
+    /// The node that a rule puts its sensors on.
+    pub node: Option<NodeId>,
+}
+
+impl Profile {
+    fn new(sensor: &network::Sensor, definition: &Definition, zone: &Zone) -> Self {
+        let model = match (sensor.before, sensor.after) {
+            (Some(before), Some(after)) => Model::Known(Known::new(before, after)),
+            _ if sensor.log_likelihood_ratio => Model::Known(Known::RATIO),
+            _ => Model::Learned(Settings { watch: sensor.watch(), season: sensor.season(), zone: zone.clone() }),
+        };
+        // A sensor that reports on change is quiet whenever all is well.
+        let usual = if sensor.hold { Some(Silence::Never) } else { definition.silent_after };
+        let silent_after = sensor.silent_after.or(usual);
+        Self { model, counter: sensor.counter, limits: sensor.limits, hold: sensor.hold, silent_after, node: None }
+    }
+
+    /// The rule that a finite reading breaks.
+    #[inline]
+    pub fn objection(&self, x: f64) -> Option<&'static str> {
+        if let Model::Known(known) = &self.model { known.objection(x) } else { None }
+    }
+}
+
+/// What becomes of a series that is no sensor's name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate {
+    Matches(SensorId),
+    Discovered(ProfileId),
+    Ignored,
+    Unknown,
+}
+
+struct Rule {
+    pattern: Option<WildMatch>,
+    labels: Labels,
+    /// `None` ignores the series.
+    profile: Option<ProfileId>,
+}
+
+#[derive(Default)]
+pub struct Profiles {
+    profiles: Vec<Profile>,
+    /// Declared sensors by the keys of their `match`, and then by its values.
+    selectors: BTreeMap<Vec<String>, BTreeMap<Vec<String>, SensorId>>,
+    matches: BTreeMap<SensorId, Labels>,
+    rules: Vec<Rule>,
+    /// For discovered sensors that no rule selects. `None` if the network does not discover.
+    default: Option<ProfileId>,
+    /// Whether any sensor can refuse a finite reading.
+    pub can_object: bool,
+}
+
+impl Profiles {
+    /// With the profile of each declared sensor.
+    pub fn new(definition: &Definition, zone: &Zone) -> (Self, Vec<ProfileId>) {
+        let mut this = Self::default();
+        let mut ids = HashMap::new();
+        let mut intern = |settings: &network::Sensor, node| {
+            let profile = Profile { node, ..Profile::new(settings, definition, zone) };
+            if this.profiles.last() == Some(&profile) {
+                return ProfileId(this.profiles.len() as u32 - 1);
+            }
+            let settings = network::Sensor { nodes: Vec::new(), matching: Labels::new(), ..settings.clone() };
+            *ids.entry((serde_json::to_vec(&settings).expect("settings are plain data"), node)).or_insert_with(|| {
+                this.can_object |= profile.objection(-0.5).is_some();
+                this.profiles.push(profile);
+                ProfileId(this.profiles.len() as u32 - 1)
+            })
+        };
+
+        let declared = definition.sensors.values().map(|sensor| intern(sensor, None)).collect();
+        for rule in &definition.rules {
+            let node = definition.node_ids(&rule.nodes).first().copied();
+            this.rules.push(Rule {
+                pattern: rule.sensors.as_deref().map(WildMatch::new),
+                labels: rule.matching.clone(),
+                profile: (!rule.ignore).then(|| intern(&rule.sensor(), node)),
+            });
+        }
+        this.default = definition.discovers().then(|| intern(&Default::default(), None));
+
+        for (id, sensor) in (0..).map(SensorId).zip(definition.sensors.values()) {
+            if !sensor.matching.is_empty() {
+                let (keys, values) = sensor.matching.clone().into_iter().unzip();
+                this.selectors.entry(keys).or_default().entry(values).or_insert(id);
+                this.matches.insert(id, sensor.matching.clone());
+            }
+        }
+        (this, declared)
+    }
+
+    /// A declared sensor's `match` comes first, and then the rules in order.
+    pub fn fate(&self, name: &str, series: &Series) -> Fate {
+        let label = |key: &String| series.labels.iter().find(|(other, _)| other == key).map(|(_, value)| value);
+        let matching = self.selectors.iter().filter_map(|(keys, sensors)| {
+            sensors.get(&keys.iter().map(|key| label(key).cloned()).collect::<Option<Vec<_>>>()?)
+        });
+        if let Some(&sensor) = matching.min() {
+            return Fate::Matches(sensor);
+        }
+        let selects = |rule: &&Rule| {
+            rule.pattern.as_ref().is_none_or(|pattern| pattern.matches(name))
+                && rule.labels.iter().all(|(key, value)| label(key) == Some(value))
+        };
+        match (self.rules.iter().find(selects).map(|rule| rule.profile), self.default) {
+            (Some(None), _) => Fate::Ignored,
+            (_, None) => Fate::Unknown,
+            (Some(Some(profile)), _) | (None, Some(profile)) => Fate::Discovered(profile),
+        }
+    }
+
+    pub fn match_of(&self, sensor: SensorId) -> Option<&Labels> {
+        self.matches.get(&sensor)
+    }
+}
+
+impl Index<ProfileId> for Profiles {
+    type Output = Profile;
+
+    #[inline]
+    fn index(&self, id: ProfileId) -> &Profile {
+        &self.profiles[id.0 as usize]
+    }
+}

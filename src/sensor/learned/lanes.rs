@@ -1,0 +1,49 @@
+//! Eight time scales side by side, in one SIMD value.
+
+use wide::{f32x8, i32x8};
+
+pub type Lanes = f32x8;
+
+pub const LANES: usize = 8;
+/// The readings that each lane's fast average remembers. The first lane is the reading itself, before lone spikes
+/// are taken out.
+pub const WINDOWS: [f32; LANES] = [1.0, 1.0, 2.5, 6.0, 15.0, 36.0, 90.0, 240.0];
+/// A lane's baseline remembers this many times as much as its fast average.
+pub const BASELINE: f32 = 8.0;
+/// Added where a value could decay to a subnormal number, which some processors handle very slowly.
+pub const TINY: f32 = 1e-20;
+
+/// The weight that each average gives to the newest reading.
+#[derive(Clone, Copy)]
+pub struct Rates {
+    pub fast: Lanes,
+    pub slow: Lanes,
+}
+
+impl Rates {
+    /// An average that has had fewer readings than it could remember is their plain mean.
+    #[inline(always)]
+    pub fn after(readings: u32) -> Self {
+        let (fast, least) = (Lanes::ONE / Lanes::from_array(WINDOWS), Lanes::splat(1.0 / readings as f32));
+        Self { fast: fast.fast_max(least), slow: (fast * (1.0 / BASELINE)).fast_max(least) }
+    }
+}
+
+/// To within 0.09, from the bits of a positive number. It is the same on every processor, which `ln` is not.
+#[inline(always)]
+pub fn log2(x: Lanes) -> Lanes {
+    let bits: i32x8 = x.to_bits().cast_signed();
+    (bits - i32x8::splat(1f32.to_bits() as i32)).round_float() * (1.0 / (1 << 23) as f32)
+}
+
+/// [`log2`] of one number.
+#[inline(always)]
+pub fn rough_log2(x: f32) -> f32 {
+    (x.to_bits() as i32 - 1f32.to_bits() as i32) as f32 * (1.0 / (1 << 23) as f32)
+}
+
+/// Leaves small numbers as they are and takes the logarithm of large ones, keeping the sign.
+#[inline(always)]
+pub fn squash(x: Lanes) -> Lanes {
+    log2(x.abs().fast_min(Lanes::splat(1023.0)) + 1.0).copysign(x)
+}

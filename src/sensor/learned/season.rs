@@ -1,0 +1,406 @@
+//! What a stream usually does at this time of day and of week, and how much it has surprised at this time before.
+//!
+//! A cycle is cut into bins. A bin expects the median of its last five cycles, so one fault leaves no echo and weekends
+//! are outvoted. Each hour of the week then adds what it has differed by in the last two weeks. Both leave out the
+//! stream's general level, so a lasting shift is never absorbed and taken for a recovery.
+
+use serde::{Deserialize, Serialize};
+
+use super::Zone;
+use super::lanes::rough_log2;
+use crate::observation::Time;
+
+pub const DAY: i64 = 86_400_000_000_000;
+const CYCLES: usize = 5;
+/// Ten minutes of a day. A declared season may have ten times as many.
+pub const BINS: i64 = 144;
+
+/// A value to three digits in two bytes: its inverse hyperbolic sine, in thousandths.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Short(i16);
+
+impl Short {
+    /// It sorts last.
+    const UNKNOWN: Self = Self(i16::MAX);
+
+    fn of(value: f32) -> Self {
+        Self(libm::roundf(libm::asinhf(value).clamp(-32.0, 32.0) * 1000.0) as i16)
+    }
+
+    fn value(self) -> Option<f32> {
+        (self != Self::UNKNOWN).then(|| libm::sinhf(f32::from(self.0) / 1000.0))
+    }
+}
+
+/// The size of a surprise in one byte: its logarithm in quarter octaves, or 0 if none has been seen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Surprise(u8);
+
+impl Surprise {
+    fn of(size: f32) -> Self {
+        Self((4.0 * rough_log2(size) + 96.0).max(1.0) as u8)
+    }
+
+    #[inline(always)]
+    pub fn log2(self) -> Option<f32> {
+        (self.0 > 0).then(|| (f32::from(self.0) - 96.0) / 4.0)
+    }
+
+    /// Moves towards `other` by one part in `parts`.
+    fn towards(self, other: Self, parts: i16) -> Self {
+        if self.0 == 0 {
+            other
+        } else {
+            Self((i16::from(self.0) + (i16::from(other.0) - i16::from(self.0)) / parts) as u8)
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Bin {
+    /// Its means less the level, newest first.
+    past: [Short; CYCLES],
+    /// The largest jump in it in the last cycle, and in most cycles.
+    last_jump: Surprise,
+    usual_jump: Surprise,
+    /// The largest departure from what was expected, in most cycles.
+    usual_miss: Surprise,
+    /// Its newest mean is from the cycle under way, whose level is not yet known.
+    is_fresh: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Hour {
+    /// By how much it exceeded its bins, in the last two weeks.
+    past: [Short; 2],
+    jump: Surprise,
+    miss: Surprise,
+}
+
+/// What has come in a bin or an hour.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Tally {
+    index: i64,
+    sum: f64,
+    count: u32,
+    jump: f32,
+    miss: f32,
+}
+
+impl Tally {
+    fn mean(&self) -> f32 {
+        (self.sum / f64::from(self.count)) as f32
+    }
+}
+
+/// What is remembered of this time, give or take a bin.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Memory {
+    pub cycles: u8,
+    pub weeks: u8,
+    pub last_jump: Surprise,
+    pub usual_jump: Surprise,
+    pub usual_miss: Surprise,
+    pub weekly_jump: Surprise,
+    pub weekly_miss: Surprise,
+}
+
+/// The part that every reading touches comes first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[repr(C)]
+pub struct Seasons {
+    bin_end: Time,
+    /// What is expected at the end of this bin, and how that changes in a nanosecond.
+    expected: Option<(f32, f32)>,
+    bin: Tally,
+    pub memory: Memory,
+
+    period: i64,
+    count: i64,
+    /// Added to local times, so that readings that come once a bin fall in its middle.
+    shift: i64,
+    is_interpolated: bool,
+    hour: Tally,
+    /// The last bin and hour are stored one late, so that their neighbours are compared with the past only.
+    ended: [Tally; 2],
+    /// The index of the bin that begins the next cycle.
+    cycle_end: i64,
+    /// Of the last cycles, newest first.
+    levels: [f32; CYCLES],
+    /// The median error of an hour's correction, below which a correction is mostly noise.
+    weekly_error: f32,
+    /// Both are empty until they are first needed.
+    bins: Vec<Bin>,
+    hours: Vec<Hour>,
+}
+
+impl Seasons {
+    /// For readings that come about `gap` nanoseconds apart, one of them at `time`.
+    pub fn new(period: i64, most_bins: i64, gap: i64, time: Time, zone: &Zone) -> Self {
+        let readings = (period as f64 / gap.max(1) as f64).round() as i64;
+        let count = readings.clamp(1, most_bins);
+        let mut this = Self::with_bins(period, count);
+        this.is_interpolated = readings > count;
+        let local = this.local(time, zone);
+        this.shift = if this.is_interpolated { 0 } else { this.width() / 2 - local.rem_euclid(this.width()) };
+        this
+    }
+
+    /// From what [`cycle`](Self::cycle) gave, in the stream's units.
+    pub fn from_cycle(period: i64, values: impl ExactSizeIterator<Item = f32>) -> Self {
+        let mut this = Self::with_bins(period, values.len() as i64);
+        let known = |value: f32| if value.is_finite() { Short::of(value) } else { Short::UNKNOWN };
+        // Three of five, so that no one cycle overrules it.
+        let past = |value| std::array::from_fn(|age| if age < 3 { known(value) } else { Short::UNKNOWN });
+        this.bins = values.map(|value| Bin { past: past(value), ..Bin::EMPTY }).collect();
+        this
+    }
+
+    fn with_bins(period: i64, count: i64) -> Self {
+        Self {
+            bin_end: Time::MIN,
+            expected: None,
+            bin: Tally::default(),
+            memory: Memory::default(),
+            period,
+            count: count.clamp(1, period),
+            shift: 0,
+            is_interpolated: false,
+            hour: Tally::default(),
+            ended: Default::default(),
+            cycle_end: i64::MIN,
+            levels: [f32::NAN; CYCLES],
+            weekly_error: 0.0,
+            bins: Vec::new(),
+            hours: Vec::new(),
+        }
+    }
+
+    /// What is expected at `time`, apart from the stream's level. Call [`learn`](Self::learn) with the reading next.
+    #[inline(always)]
+    pub fn expect(&mut self, time: Time, zone: &Zone) -> Option<f32> {
+        if time >= self.bin_end {
+            self.enter_bin(time, zone);
+        }
+        let left = self.bin_end.0.saturating_sub(time.0).min(self.period) as f32;
+        self.expected.map(|(at_end, slope)| at_end - slope * left)
+    }
+
+    /// `jump` is how far the reading lay from those before it, and `miss` how far from what was expected.
+    #[inline(always)]
+    pub fn learn(&mut self, value: f32, jump: f32, miss: f32) {
+        let bin = &mut self.bin;
+        (bin.sum, bin.count) = (bin.sum + f64::from(value), bin.count.saturating_add(1));
+        (bin.jump, bin.miss) = (bin.jump.max(jump), bin.miss.max(miss));
+    }
+
+    pub fn period(&self) -> i64 {
+        self.period
+    }
+
+    /// What each bin expects, or NaN.
+    pub fn cycle(&self) -> impl Iterator<Item = f32> {
+        self.bins.iter().map(|bin| bin.usual().unwrap_or(f32::NAN))
+    }
+
+    /// Bins that have had a reading, and bins in all.
+    pub fn progress(&self) -> (u32, u32) {
+        (self.bins.iter().filter(|bin| bin.past[0] != Short::UNKNOWN).count() as u32, self.count as u32)
+    }
+
+    /// Only cycles of whole days follow the clocks when they change.
+    fn local(&self, time: Time, zone: &Zone) -> i64 {
+        (if self.period % DAY == 0 { zone.local(time) } else { time.0 }).saturating_add(self.shift)
+    }
+
+    fn width(&self) -> i64 {
+        self.period / self.count
+    }
+
+    fn hours_a_cycle(&self) -> i64 {
+        self.count.min(24)
+    }
+
+    fn hour_of(&self, bin: i64) -> i64 {
+        (i128::from(bin) * i128::from(self.hours_a_cycle())).div_euclid(self.count.into()) as i64
+    }
+
+    fn bin_at(&self, index: i64) -> &Bin {
+        self.bins.get(index.rem_euclid(self.count) as usize).unwrap_or(&Bin::EMPTY)
+    }
+
+    fn hour_at(&self, index: i64) -> &Hour {
+        self.hours.get(index.rem_euclid(7 * self.hours_a_cycle()) as usize).unwrap_or(&Hour::EMPTY)
+    }
+
+    #[cold]
+    fn enter_bin(&mut self, time: Time, zone: &Zone) {
+        let (local, count, period) =
+            (i128::from(self.local(time, zone)), i128::from(self.count), i128::from(self.period));
+        let index = (local * count).div_euclid(period);
+        let end = ((index + 1) * period + count - 1).div_euclid(count);
+        self.bin_end = Time(time.0.saturating_add((end - local) as i64));
+        let index = (index as i64).clamp(i64::MIN / 2, i64::MAX / 2);
+        self.leave_bin(index);
+
+        let around = [index - 1, index, index + 1];
+        let (bins, hours) =
+            (around.map(|index| *self.bin_at(index)), around.map(|index| *self.hour_at(self.hour_of(index))));
+        self.memory = Memory {
+            cycles: bins[1].known() as u8,
+            weeks: hours[1].past.iter().filter(|&&past| past != Short::UNKNOWN).count() as u8,
+            last_jump: bins.iter().map(|bin| bin.last_jump).fold(Surprise(0), Ord::max),
+            usual_jump: bins.iter().map(|bin| bin.usual_jump).fold(Surprise(0), Ord::max),
+            usual_miss: bins.iter().map(|bin| bin.usual_miss).fold(Surprise(0), Ord::max),
+            weekly_jump: hours.iter().map(|hour| hour.jump).fold(Surprise(0), Ord::max),
+            weekly_miss: hours.iter().map(|hour| hour.miss).fold(Surprise(0), Ord::max),
+        };
+        self.expected = bins[1].usual().map(|usual| {
+            let neighbour = |side: usize| bins[side].usual().unwrap_or(usual);
+            let rise = if self.is_interpolated { gentler(usual - neighbour(0), neighbour(2) - usual) } else { 0.0 };
+            (usual + self.correction(index) + rise / 2.0, rise / self.width() as f32)
+        });
+    }
+
+    /// For the day of the week, in the middle of a bin.
+    fn correction(&self, bin: i64) -> f32 {
+        let hour = self.hour_of(bin);
+        let [before, now, after] = [hour - 1, hour, hour + 1].map(|hour| {
+            let usual = self.hour_at(hour).usual();
+            let clarity = usual / (2.0 * self.weekly_error + f32::MIN_POSITIVE);
+            usual - usual / (1.0 + clarity * clarity)
+        });
+        let position = (bin.rem_euclid(self.count) as f32 + 0.5) * self.hours_a_cycle() as f32 / self.count as f32;
+        now + gentler(now - before, after - now) * (position.fract() - 0.5)
+    }
+
+    fn leave_bin(&mut self, next: i64) {
+        let bin = std::mem::replace(&mut self.bin, Tally { index: next, ..Tally::default() });
+        if bin.count == 0 {
+            (self.cycle_end, self.hour.index) = (next + self.count, self.hour_of(next));
+            return;
+        }
+        if let Some(usual) = self.bin_at(bin.index).usual() {
+            let hour = &mut self.hour;
+            (hour.sum, hour.count) = (hour.sum + f64::from(bin.mean() - usual), hour.count + 1);
+        }
+        (self.hour.jump, self.hour.miss) = (self.hour.jump.max(bin.jump), self.hour.miss.max(bin.miss));
+        let ended = std::mem::replace(&mut self.ended[0], bin);
+        self.store_bin(ended);
+        let index = self.hour_of(next);
+        if index != self.hour.index && self.period == DAY {
+            let hour = std::mem::replace(&mut self.hour, Tally { index, ..Tally::default() });
+            let ended = std::mem::replace(&mut self.ended[1], hour);
+            self.store_hour(ended);
+        }
+    }
+
+    fn store_bin(&mut self, tally: Tally) {
+        if tally.count == 0 {
+            return;
+        }
+        if tally.index >= self.cycle_end {
+            self.cycle_end += ((tally.index - self.cycle_end) / self.count + 1) * self.count;
+            self.end_cycle();
+        }
+        self.bins.resize(self.count as usize, Bin::EMPTY);
+        let level = self.newest_level();
+        let bin = &mut self.bins[tally.index.rem_euclid(self.count) as usize];
+        if !std::mem::replace(&mut bin.is_fresh, true) {
+            bin.past.rotate_right(1);
+        }
+        bin.past[0] = Short::of(tally.mean() - level);
+        let jump = Surprise::of(tally.jump);
+        if bin.last_jump.0 > 0 {
+            bin.usual_jump = bin.usual_jump.towards(jump.min(bin.last_jump), 2);
+            bin.usual_miss = bin.usual_miss.towards(Surprise::of(tally.miss), 3);
+        }
+        bin.last_jump = jump;
+    }
+
+    fn store_hour(&mut self, tally: Tally) {
+        if tally.jump == 0.0 && tally.count == 0 && self.hours.is_empty() {
+            return;
+        }
+        let week = 7 * self.hours_a_cycle();
+        self.hours.resize(week as usize, Hour::EMPTY);
+        let level = median(self.levels.into_iter().filter(|level| !level.is_nan())).unwrap_or(0.0);
+        let hour = &mut self.hours[tally.index.rem_euclid(week) as usize];
+        (hour.jump, hour.miss) = (Surprise::of(tally.jump), Surprise::of(tally.miss));
+        if tally.count > 0 {
+            let excess = tally.mean() - level;
+            let error = (excess - hour.usual()).abs();
+            hour.past = [Short::of(excess), hour.past[0]];
+            let nudge = if error > self.weekly_error { 1.05 } else { 1.0 / 1.05 };
+            self.weekly_error = if self.weekly_error > 0.0 { (self.weekly_error * nudge).max(1e-6) } else { error };
+        }
+    }
+
+    fn newest_level(&self) -> f32 {
+        if self.levels[0].is_nan() { 0.0 } else { self.levels[0] }
+    }
+
+    /// Takes out of the cycle that has ended whatever it had in common against those before.
+    fn end_cycle(&mut self) {
+        let fresh = self.bins.iter().filter(|bin| bin.is_fresh);
+        let offset =
+            median(fresh.filter_map(|bin| Some(bin.past[0].value()? - middle(&bin.past[1..])?))).unwrap_or(0.0);
+        for bin in self.bins.iter_mut().filter(|bin| bin.is_fresh) {
+            (bin.past[0], bin.is_fresh) = (Short::of(bin.past[0].value().unwrap_or(0.0) - offset), false);
+        }
+        let level = self.newest_level() + offset;
+        self.levels.rotate_right(1);
+        self.levels[0] = level;
+    }
+}
+
+impl Bin {
+    const EMPTY: Self = Self {
+        past: [Short::UNKNOWN; CYCLES],
+        last_jump: Surprise(0),
+        usual_jump: Surprise(0),
+        usual_miss: Surprise(0),
+        is_fresh: false,
+    };
+
+    fn known(&self) -> usize {
+        self.past.iter().filter(|&&past| past != Short::UNKNOWN).count()
+    }
+
+    fn usual(&self) -> Option<f32> {
+        middle(&self.past)
+    }
+}
+
+impl Hour {
+    const EMPTY: Self = Self { past: [Short::UNKNOWN; 2], jump: Surprise(0), miss: Surprise(0) };
+
+    /// What both weeks agree on.
+    fn usual(&self) -> f32 {
+        let [last, before] = self.past.map(Short::value);
+        last.map_or(0.0, |last| gentler(last, before.unwrap_or(last)))
+    }
+}
+
+/// The one nearer to zero, or zero if they differ in sign. As a slope it keeps a sharp edge from leaking into the
+/// bins beside it.
+fn gentler(a: f32, b: f32) -> f32 {
+    a.min(b).max(0.0) + a.max(b).min(0.0)
+}
+
+/// The median of those that are known. Of two in the middle it is the one that came first, so that a fault in the
+/// second cycle leaves no echo.
+fn middle(past: &[Short]) -> Option<f32> {
+    let mut sorted = [Short::UNKNOWN; CYCLES];
+    sorted[..past.len()].copy_from_slice(past);
+    sorted.sort_unstable();
+    let known = sorted.iter().filter(|&&value| value != Short::UNKNOWN).count();
+    let candidates = [sorted[known.checked_sub(1)? / 2], sorted[known / 2]];
+    past.iter().rev().find(|value| candidates.contains(value))?.value()
+}
+
+fn median(values: impl Iterator<Item = f32>) -> Option<f32> {
+    let mut values: Vec<_> = values.collect();
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable_by(middle, f32::total_cmp).1)
+}

@@ -1,0 +1,356 @@
+//! All that a sensor remembers of its readings. It decides nothing: `features` reads it out for the network.
+
+use serde::{Deserialize, Serialize};
+
+use super::channel::{Against, Channel, MEMORY};
+use super::extent::{Range, Repeats, Sample};
+use super::lanes::{Lanes, Rates, TINY, WINDOWS, rough_log2};
+use super::recent::{Block, Recent};
+use super::season::{BINS, DAY, Seasons};
+use super::{Season, Seed, Settings};
+use crate::observation::Time;
+
+/// Readings between two reviews of what is usual.
+const REVIEW: u32 = 16;
+/// The network is asked only when some contrast is this many times its usual size. For Gaussian noise that is three
+/// standard deviations.
+const GATE: f32 = 3.75;
+/// Values are kept within this many units of the first, so that no product of two overflows.
+const BOUND: f64 = 1e15;
+
+/// Takes away a sensor's offset and units.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Frame {
+    origin: f64,
+    /// Zero until two readings have differed.
+    unit: f64,
+}
+
+impl Frame {
+    #[inline(always)]
+    pub fn inner(&self, value: f64) -> f64 {
+        self.inner_length(value - self.origin)
+    }
+
+    #[inline(always)]
+    pub fn inner_length(&self, length: f64) -> f64 {
+        if self.unit == 0.0 { 0.0 } else { (length / self.unit).clamp(-BOUND, BOUND) }
+    }
+
+    #[inline(always)]
+    pub fn outer_length(&self, length: f32) -> f64 {
+        (f64::from(length) * self.unit).clamp(f64::MIN, f64::MAX)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    pub time: Time,
+    /// In the sensor's own units, and in the stream's.
+    pub value: f64,
+    pub inner: f64,
+}
+
+/// Laid out as written, so that what every reading touches comes first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[repr(C)]
+pub struct Stream {
+    pub frame: Frame,
+    /// The newest reading waits for the next, which shows whether it is a lone spike.
+    pub waiting: Reading,
+    /// The one before that, without its spike. It is the newest value of the channels.
+    pub now: Reading,
+    pub spike: f32,
+    /// The share of readings that are lone spikes.
+    pub spike_share: f32,
+    pub age: u32,
+    /// The readings that the averages rest on, since they last began.
+    pub count: u32,
+    /// The mean size of a step between readings, and the smallest.
+    pub noise: f32,
+    pub quantum: f32,
+    /// The logarithm of the newest step.
+    pub log_step: f32,
+    /// What the season expects now, apart from the level. `None` until it has seen a cycle.
+    pub seasonal: Option<f32>,
+    /// In nanoseconds.
+    pub usual_gap: f32,
+    pub repeats: Repeats,
+    /// The highest and lowest recent scores of the residual, fading quickly and slowly.
+    pub unrest: [f32; 4],
+    /// The lowest and highest of all readings.
+    pub bounds: [f64; 2],
+    pub sample: Sample,
+    pub level: Channel,
+    /// Of the logarithms of the steps.
+    pub spread: Channel,
+    pub range: Range,
+    pub seasons: Option<Seasons>,
+    /// Of the readings less the season, once there is one.
+    residual: Channel,
+    pub recent: Recent,
+}
+
+impl Stream {
+    /// The part that every reading touches.
+    pub const HOT_BYTES: usize = std::mem::offset_of!(Self, range) + 2 * size_of::<Lanes>();
+
+    /// From a sensor's first readings, of which there must be at least two.
+    pub fn new(settings: &Settings, first: &[(Time, f64)]) -> Self {
+        let steps: Vec<_> = first.windows(2).map(|pair| (pair[1].1 - pair[0].1).abs().min(f64::MAX)).collect();
+        let unit = median(steps.iter().copied().filter(|&step| step > 0.0)).unwrap_or(0.0);
+        let frame = Frame { origin: median(first.iter().map(|&(_, value)| value)).unwrap_or(0.0), unit };
+        let noise = steps.iter().map(|&step| frame.inner_length(step).min(5.0)).sum::<f64>() / steps.len() as f64;
+        // Placeholders that a device sends while it starts are no part of its normal.
+        let is_placeholder = |&&(_, value): &&(Time, f64)| frame.inner(value).abs() > 2.0 * first.len() as f64;
+        let first = &first[first.iter().take_while(is_placeholder).count().min(first.len() - 2)..];
+
+        let mut this = Self::starting_at(frame, first[0], noise as f32);
+        (this.level, this.spread) = (Channel::new(this.scale()), Channel::new(1.0));
+        this.learn_pace(settings, first);
+        first[1..].iter().for_each(|&(time, value)| _ = this.push(settings, time, value));
+        this
+    }
+
+    /// As if it had long been what `seed` describes, until the `recent` readings, from which it takes its pace.
+    pub fn seeded(settings: &Settings, seed: &Seed, recent: &[(Time, f64)]) -> Self {
+        const AGE: u32 = 256;
+        let frame = Frame { origin: seed.level, unit: seed.spread };
+        let (time, value) = recent.last().copied().unwrap_or((Time::MIN, seed.level));
+        let mut this = Self::starting_at(frame, (time, value), f32::from(seed.spread > 0.0));
+        (this.level, this.spread) = (Channel::of_noise(this.noise, AGE as f32), Channel::of_noise(1.0, AGE as f32));
+        let reach = 3.0 * this.noise / Lanes::from_array(WINDOWS).sqrt();
+        (this.range, this.age, this.count) = (Range::new(-reach, reach), AGE, REVIEW);
+        this.learn_pace(settings, recent);
+        if let (Some(seasons), Some(cycle)) = (&mut this.seasons, &seed.cycle)
+            && cycle.period.as_nanos() == seasons.period() as u128
+            && !cycle.values.is_empty()
+        {
+            let values = cycle.values.iter().map(|&value| frame.inner_length(value.into()) as f32);
+            *seasons = Seasons::from_cycle(seasons.period(), values);
+            this.seasonal = seasons.expect(time, &settings.zone);
+            this.residual = this.level.clone();
+        }
+        // Its level may have moved on since the seed, as it has under an open alarm.
+        let newest = &recent[recent.len().saturating_sub(REVIEW as usize)..];
+        let level = median(newest.iter().map(|&(_, value)| value)).filter(|_| this.seasonal.is_none());
+        this.restart(frame.inner_length(level.unwrap_or(value) - value) as f32, REVIEW);
+        let drawn = recent.iter().cycle().take(AGE as usize / 2).zip(0..);
+        drawn.for_each(|(&(_, value), age)| this.sample.offer(frame.inner(value) as f32, age));
+        for &(start, value) in recent {
+            this.recent.push(Block { start, value, seasonal: this.seasonal.unwrap_or(0.0), step: this.noise });
+            this.bounds = [this.bounds[0].min(value), this.bounds[1].max(value)];
+        }
+        this
+    }
+
+    fn starting_at(frame: Frame, (time, value): (Time, f64), noise: f32) -> Self {
+        let first = Reading { time, value, inner: frame.inner(value) };
+        let quantum = f32::from(frame.unit > 0.0);
+        let mut this =
+            Self { frame, waiting: first, now: first, noise, quantum, bounds: [value; 2], ..Self::default() };
+        this.log_step = rough_log2(this.scale() + TINY);
+        this
+    }
+
+    fn learn_pace(&mut self, settings: &Settings, readings: &[(Time, f64)]) {
+        let gaps = readings.windows(2).map(|pair| pair[1].0.since(pair[0].0).as_nanos() as f64);
+        let gap = median(gaps.filter(|&gap| gap > 0.0)).unwrap_or(1.0);
+        self.usual_gap = gap as f32;
+        let cycle = match settings.season {
+            Season::Auto => Some((DAY, BINS)),
+            Season::Every(period) => Some((i64::try_from(period.as_nanos()).unwrap_or(i64::MAX).max(1), 10 * BINS)),
+            Season::Off => None,
+        };
+        self.seasons =
+            cycle.map(|(period, bins)| Seasons::new(period, bins, gap as i64, self.now.time, &settings.zone));
+    }
+
+    /// Says whether anything is unusual enough to ask the network about.
+    #[inline]
+    pub fn push(&mut self, settings: &Settings, time: Time, value: f64) -> bool {
+        if self.frame.unit == 0.0 {
+            self.frame.unit = (value - self.frame.origin).abs().min(f64::MAX);
+        }
+        let inner = self.frame.inner(value);
+        let reading = std::mem::replace(&mut self.waiting, Reading { time, value, inner });
+        let (previous, raw_step) = (self.now, (inner - reading.inner).abs() as f32);
+        self.despike(reading);
+        (self.age, self.count) = (self.age.saturating_add(1), self.count.saturating_add(1));
+        let rate = 1.0 / (self.age as f32 + REVIEW as f32).min(MEMORY / 4.0);
+        let step = (self.now.inner - previous.inner) as f32;
+        if raw_step > 0.0 && (raw_step < self.quantum || self.quantum == 0.0) {
+            self.quantum = raw_step;
+        }
+        self.noise += (step.abs().min(5.0 * self.noise.max(self.quantum)) + TINY - self.noise) * rate;
+        self.spike_share += (f32::from(self.spike.abs() > 2.0 * self.scale()) + TINY - self.spike_share) * rate;
+        self.repeats.push(previous.inner as f32, step == 0.0, rate);
+
+        let is_unusual = self.compare(settings, step);
+        let (seasonal, level) = (self.seasonal.unwrap_or(0.0), self.now.inner as f32);
+        self.recent.push(Block { start: reading.time, value: self.now.value, seasonal, step: step.abs() });
+        self.range.watch(self.levels());
+        self.sample.offer(level, self.age);
+        self.bounds = [self.bounds[0].min(value), self.bounds[1].max(value)];
+        if self.age.is_multiple_of(REVIEW) {
+            self.review();
+        }
+        let run = self.repeats.run;
+        is_unusual || (run.is_multiple_of(4) && (4..256).contains(&run) && run as f32 > self.repeats.record_at(level))
+    }
+
+    /// A reading far beyond both of its neighbours is pulled in to the nearer of them.
+    #[inline(always)]
+    fn despike(&mut self, reading: Reading) {
+        let (before, after, slack) = (self.now, self.waiting, f64::from(2.0 * self.scale()));
+        let inner = reading.inner.max(before.inner.min(after.inner) - slack).min(before.inner.max(after.inner) + slack);
+        self.spike = (reading.inner - inner) as f32;
+        let value = if self.spike == 0.0 {
+            reading.value
+        } else {
+            let nearer = if (before.inner > after.inner) == (self.spike > 0.0) { before } else { after };
+            (nearer.value + self.frame.outer_length((inner - nearer.inner) as f32)).clamp(f64::MIN, f64::MAX)
+        };
+        self.now = Reading { time: reading.time, value, inner };
+    }
+
+    #[inline(always)]
+    fn compare(&mut self, settings: &Settings, step: f32) -> bool {
+        let (rates, floor) = (Rates::after(self.count), self.floor());
+        let mut excess = self.level.push(step, self.spike, rates, floor, GATE);
+
+        let log_step = rough_log2(step.abs() + 0.3 * self.scale() + TINY);
+        // A stream that has never moved has had no steps to compare.
+        let rise = if self.log_step < rough_log2(2.0 * TINY) { 0.0 } else { log_step - self.log_step };
+        let slow_lanes = Lanes::from_array([0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0, 1.0]);
+        excess = excess.fast_max(self.spread.push(rise, 0.0, rates, Self::floor_of(1.0), GATE) * slow_lanes);
+        self.log_step = log_step;
+
+        if let Some(seasons) = &mut self.seasons {
+            match (seasons.expect(self.now.time, &settings.zone), self.seasonal) {
+                (expected, Some(last)) => {
+                    let expected = expected.unwrap_or(last);
+                    excess =
+                        excess.fast_max(self.residual.push(step - (expected - last), self.spike, rates, floor, GATE));
+                    self.seasonal = Some(expected);
+                }
+                (None, None) => {}
+                (expected, None) => (self.seasonal, self.residual) = (expected, self.level.clone()),
+            }
+            let residual = if self.seasonal.is_some() { &self.residual } else { &self.level };
+            let size = |channel: &Channel, lane: usize| channel.contrast(Against::Baseline).as_array()[lane].abs();
+            seasons.learn(self.now.inner as f32, size(&self.level, 0), size(residual, 3));
+        }
+        let residual = self.residual();
+        let score = residual.contrast(Against::Baseline).as_array()[2]
+            / (residual.size(Against::Baseline, floor).as_array()[2]);
+        let [a, b, c, d] = self.unrest;
+        let fade = |peak: f32, kept: f32, score: f32| (peak * kept + TINY).max(score.min(1e3));
+        self.unrest = [fade(a, 0.9, -score), fade(b, 0.9, score), fade(c, 0.99, -score), fade(d, 0.99, score)];
+        excess.simd_gt(Lanes::ZERO).any()
+    }
+
+    fn review(&mut self) {
+        let (count, fades) = (self.count, self.age.is_multiple_of(REVIEW * REVIEW));
+        for channel in self.channels() {
+            channel.review(REVIEW as f32, count);
+            if fades {
+                channel.fade_records();
+            }
+        }
+        self.range.review(self.levels(), self.age);
+        self.repeats.fade(REVIEW as f32);
+        self.quantum =
+            (self.quantum * (1.0 + REVIEW as f32 / MEMORY * f32::from(self.repeats.run == 0))).min(BOUND as f32);
+        self.usual_gap += (self.gap().min(2.0 * self.usual_gap + 1.0) - self.usual_gap) / REVIEW as f32;
+    }
+
+    fn channels(&mut self) -> impl Iterator<Item = &mut Channel> {
+        [&mut self.level, &mut self.spread].into_iter().chain(self.seasonal.map(|_| &mut self.residual))
+    }
+
+    /// Forgets the level that it had. The new one lies `level` above the newest value, and rests on `count` readings.
+    pub fn restart(&mut self, level: f32, count: u32) {
+        self.level.restart(level);
+        self.residual.restart(level);
+        self.spread.restart(self.spread.fast().as_array()[3]);
+        self.count = count;
+        (0..2).for_each(|_| self.range.end_block(self.levels()));
+    }
+
+    /// Restarts at the level of the last few readings.
+    pub fn restart_here(&mut self) {
+        const READINGS: usize = 8;
+        let seasonal = self.seasonal.unwrap_or(0.0);
+        let above = |block: &Block| self.frame.inner_length(block.value - self.now.value) as f32;
+        let recent = (0..READINGS).map(|ago| self.recent.reading(ago));
+        let mean = |of: &dyn Fn(&Block) -> f32| recent.clone().map(of).sum::<f32>() / READINGS as f32;
+        let (level, residual) = (mean(&above), mean(&|block| above(block) + seasonal - block.seasonal));
+        // It may still be on the move.
+        let is_steady =
+            mean(&|block| (above(block) - level).abs()) < 2.0 * mean(&|block| block.step).min(2.0 * self.scale());
+        if is_steady {
+            self.restart(level, READINGS as u32);
+            self.residual.restart(residual);
+        } else {
+            self.restart(0.0, 1);
+        }
+    }
+
+    /// Judges the residual as plain noise from here on, and not by the swings that the season now explains.
+    pub fn trust_season(&mut self) {
+        self.residual = Channel::of_noise(1.5 * self.scale(), REVIEW as f32);
+        self.restart(0.0, 1);
+    }
+
+    /// Whether its readings have left the range in which it can tell them apart.
+    pub fn is_out_of_bounds(&self) -> bool {
+        self.now.inner.abs() >= BOUND
+    }
+
+    /// Whether the season explains enough to be part of what is called normal.
+    pub fn is_seasonal(&self) -> bool {
+        let unexplained = |channel: &Channel| channel.size(Against::LongRun, self.floor()).as_array()[2];
+        self.seasonal.is_some() && unexplained(&self.residual) < 0.8 * unexplained(&self.level)
+    }
+
+    #[inline(always)]
+    pub fn residual(&self) -> &Channel {
+        if self.seasonal.is_some() { &self.residual } else { &self.level }
+    }
+
+    /// The fast averages, in the stream's units.
+    #[inline(always)]
+    pub fn levels(&self) -> Lanes {
+        self.level.fast() + self.now.inner as f32
+    }
+
+    /// The size of the noise, which is never taken to be much finer than the last digit.
+    #[inline(always)]
+    pub fn scale(&self) -> f32 {
+        self.noise.max(self.quantum / 2.0).max(TINY)
+    }
+
+    /// The least that a contrast of the level is taken to vary: half of what independent noise would give.
+    #[inline(always)]
+    pub fn floor(&self) -> Lanes {
+        Self::floor_of(self.scale())
+    }
+
+    #[inline(always)]
+    pub fn floor_of(scale: f32) -> Lanes {
+        0.2 / Lanes::from_array(WINDOWS).sqrt() * scale
+    }
+
+    /// Between the last two readings, in nanoseconds.
+    #[inline(always)]
+    pub fn gap(&self) -> f32 {
+        self.waiting.time.0.saturating_sub(self.now.time.0).max(0) as f32
+    }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<_> = values.collect();
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
+}

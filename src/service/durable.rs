@@ -21,8 +21,7 @@ pub struct Durable {
 impl Durable {
     pub async fn load(store: &dyn Store, name: &str, limits: Limits) -> Result<Box<Self>, Fault> {
         let log = store.open(name).await?;
-        let (snapshots, detector) = Snapshots::load(&*log, name).await?;
-        let fold = Fold::new(name, detector, limits, log.alarms_before());
+        let (snapshots, fold) = Snapshots::load(&*log, name, Fold::new(name, limits, log.alarms_before())).await?;
         let (mut position, mut this) = (snapshots.position(), Box::new(Self { fold, log, snapshots }));
         loop {
             let commits = this.log.commits(position).await?;
@@ -32,6 +31,7 @@ impl Durable {
             replayed?;
             position = last;
         }
+        this.fold.finish_replay();
         this.fold.resume(store::now());
         Ok(this)
     }

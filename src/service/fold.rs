@@ -1,5 +1,6 @@
 //! A network's detector, and the commit that will make its newest state durable. No I/O happens here.
 
+use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -11,7 +12,7 @@ use crate::detector::view::{Sensors, Summary};
 use crate::detector::{Detector, Entry, Limits, Receipt, Track};
 use crate::network::Definition;
 use crate::observation::{Batch, Time};
-use crate::store::{self, Commit, Subject};
+use crate::store::{self, Commit, Subject, format1};
 
 /// Entries are postcard, which names no fields. Raise this when one changes shape, though not for a new last variant.
 const ENTRIES_VERSION: u32 = 2;
@@ -31,6 +32,8 @@ pub struct Fold {
     /// Of the log since the last snapshot.
     pub replay_time: Duration,
     pub replay_bytes: usize,
+    /// Set from the first record of format 1 until a snapshot has taken their place.
+    converted: Option<format1::Conversion>,
 }
 
 #[derive(Serialize, utoipa::ToSchema)]
@@ -47,10 +50,10 @@ pub struct History {
 }
 
 impl Fold {
-    pub fn new(name: &str, detector: Option<Detector>, limits: Limits, alarms_before: u64) -> Self {
+    pub fn new(name: &str, limits: Limits, alarms_before: u64) -> Self {
         Self {
             name: name.into(),
-            detector,
+            detector: None,
             limits,
             alarms_before,
             resumed_at: None,
@@ -58,30 +61,73 @@ impl Fold {
             tally: Tally::default(),
             replay_time: Duration::ZERO,
             replay_bytes: 0,
+            converted: None,
         }
+    }
+
+    /// An error changes nothing.
+    pub fn load(&mut self, snapshot: &[u8]) -> store::Result<()> {
+        if format1::is_snapshot(snapshot) {
+            (self.detector, self.converted) = Some(format1::load(snapshot)?).unzip();
+        } else {
+            self.detector =
+                Some(Detector::load(snapshot).map_err(|error| store::Error::Unreadable(error.to_string()))?);
+        }
+        Ok(())
+    }
+
+    /// Writes a snapshot, after which there is nothing to replay.
+    pub fn save(&mut self, out: impl Write) -> io::Result<()> {
+        (self.replay_time, self.replay_bytes, self.converted) = (Duration::ZERO, 0, None);
+        self.detector.as_ref().map_or(Ok(()), |detector| detector.save(out))
+    }
+
+    /// Whether loading it again would convert it again.
+    pub fn is_converted(&self) -> bool {
+        self.converted.is_some()
     }
 
     /// Applies a stored commit again. It announces nothing.
     pub fn replay(&mut self, commit: &Commit) -> store::Result<()> {
         let started = Instant::now();
-        let damaged = |cause: &dyn ToString| store::Error::Damaged(format!("a log entry: {}", cause.to_string()));
+        match commit.version {
+            ENTRIES_VERSION => {
+                // The first such commit stored all that the conversion had left to store.
+                self.converted.iter_mut().for_each(|conversion| *conversion = Default::default());
+                self.replay_entries(commit)?;
+            }
+            format1::FORMAT => self.converted.get_or_insert_default().replay(&mut self.detector, commit)?,
+            other => return Err(store::Error::Unreadable(format!("log entries of version {other}"))),
+        }
+        self.replay_time += started.elapsed();
+        self.count_bytes(commit.entries.len());
+        Ok(())
+    }
+
+    fn replay_entries(&mut self, commit: &Commit) -> store::Result<()> {
+        let unreadable = |cause: &dyn ToString| store::Error::Unreadable(format!("a log entry: {}", cause.to_string()));
         let (mut entries, mut rest) = (Vec::new(), &commit.entries[..]);
         while !rest.is_empty() {
-            let (entry, after) = postcard::take_from_bytes(rest).map_err(|error| damaged(&error))?;
+            let (entry, after) = postcard::take_from_bytes(rest).map_err(|error| unreadable(&error))?;
             entries.push(entry);
             rest = after;
         }
         if self.detector.is_none() {
             let opening: Vec<Entry> = entries.drain(..entries.len().min(2)).collect();
             let Ok([Entry::Limit(limits), Entry::Define(definition)]) = <[Entry; 2]>::try_from(opening) else {
-                return Err(damaged(&"the log does not begin with a definition"));
+                return Err(unreadable(&"the log does not begin with a definition"));
             };
-            self.detector = Some(Detector::new(*definition, limits, 0).map_err(|e| damaged(&e))?);
+            self.detector = Some(Detector::new(*definition, limits, 0).map_err(|e| unreadable(&e))?);
         }
         self.detector.iter_mut().for_each(|detector| detector.replay(&entries, &commit.alarms()));
-        self.replay_time += started.elapsed();
-        self.count_bytes(commit.entries.len());
         Ok(())
+    }
+
+    /// After the last commit has been replayed.
+    pub fn finish_replay(&mut self) {
+        if let Some((conversion, detector)) = self.converted.as_mut().zip(self.detector.as_ref()) {
+            self.commit.excerpts.extend(conversion.take_lost_excerpts(detector).map(|(id, lost)| (id, json(&lost))));
+        }
     }
 
     /// The time until now was this process's downtime, not the sensors' silence.

@@ -11,7 +11,6 @@ use tokio_util::task::AbortOnDropHandle;
 use super::fold::Fold;
 use super::offload::in_turn;
 use super::request::Fault;
-use crate::detector::Detector;
 use crate::store::{self, Log, Written};
 
 /// With many networks the time allowed for a replay gives way, so that snapshots take no more than a sixth of the work.
@@ -72,27 +71,25 @@ impl Spool {
 }
 
 impl Snapshots {
-    /// With the detector of the newest one that is not damaged.
-    pub async fn load(log: &dyn Log, name: &str) -> Result<(Self, Option<Detector>), Fault> {
+    /// Loads the newest one that can be read into the fold.
+    pub async fn load(log: &dyn Log, name: &str, mut fold: Fold) -> Result<(Self, Fold), Fault> {
         for position in log.snapshots().await? {
-            let started = Instant::now();
-            let cause = match log.snapshot(position).await {
-                Ok(snapshot) => {
-                    let bytes = snapshot.len();
-                    match in_turn(move || Detector::load(&snapshot)).await? {
-                        Ok(detector) => {
-                            let base = Base { position, bytes, cost: started.elapsed() };
-                            return Ok((Self { base, stage: Stage::Idle }, Some(detector)));
-                        }
-                        Err(error) => error.to_string(),
-                    }
+            let (started, loaded) = (Instant::now(), log.snapshot(position).await);
+            let bytes;
+            (bytes, fold) =
+                in_turn(move || (loaded.and_then(|bytes| fold.load(&bytes).map(|()| bytes.len())), fold)).await?;
+            match bytes {
+                Ok(bytes) => {
+                    let base = Base { position, bytes, cost: started.elapsed() };
+                    return Ok((Self { base, stage: Stage::Idle }, fold));
                 }
-                Err(store::Error::Damaged(cause)) => cause,
+                Err(store::Error::Damaged(cause) | store::Error::Unreadable(cause)) => {
+                    tracing::warn!(network = name, position, cause, "a snapshot is damaged: replaying from before it");
+                }
                 Err(error) => return Err(error.into()),
-            };
-            tracing::warn!(network = name, position, cause, "a snapshot is damaged: replaying from before it");
+            }
         }
-        Ok((Self::default(), None))
+        Ok((Self::default(), fold))
     }
 
     /// Of the newest.
@@ -104,8 +101,9 @@ impl Snapshots {
     pub fn is_due(&self, fold: &Fold, log: &dyn Log, replay_time: Duration, networks: usize) -> bool {
         let share = replay_time / networks.max(1) as u32;
         let allowed = share.max(WORK_PER_SNAPSHOT * self.base.cost).min(replay_time.max(self.base.cost));
-        matches!(self.stage, Stage::Idle)
-            && (fold.replay_time + log.fetch_time() > allowed || fold.replay_bytes > LOG_BYTES.max(self.base.bytes))
+        let is_long =
+            fold.replay_time + log.fetch_time() > allowed || fold.replay_bytes > LOG_BYTES.max(self.base.bytes);
+        matches!(self.stage, Stage::Idle) && (is_long || fold.is_converted())
     }
 
     /// Gives the fold back once it is encoded. That waits for the store only if it outgrows its `share` of the spool.
@@ -124,9 +122,7 @@ impl Snapshots {
         }));
         let encode = move || {
             let mut chunks = Chunks { sender, bytes: 0 };
-            let writer = BufWriter::with_capacity(CHUNK_BYTES, &mut chunks);
-            let encoded = fold.detector.as_ref().expect("checked above").save(writer);
-            (fold.replay_time, fold.replay_bytes) = (Duration::ZERO, 0);
+            let encoded = fold.save(BufWriter::with_capacity(CHUNK_BYTES, &mut chunks));
             (fold, encoded.map(|()| chunks.bytes))
         };
         match in_turn(encode).await? {

@@ -76,7 +76,7 @@ impl Subject {
 
     /// The id of the incident that it belongs to.
     pub fn part_of(&self) -> Option<&str> {
-        None
+        self.alarm()?.incident.as_deref()
     }
 
     pub fn alarm(&self) -> Option<&Alarm> {

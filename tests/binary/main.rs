@@ -21,3 +21,4 @@ mod server;
 mod service;
 mod telegraf;
 mod theory;
+mod upgrade;

@@ -64,7 +64,13 @@ impl Model {
         };
         let points = facts.history.iter().flat_map(|history| &history.recent);
         let recent: Vec<_> = points.map(|&facts::Point(time, value, _)| (Time(time), value)).collect();
-        let learned = facts.seed.as_ref().map_or_else(Learned::new, |seed| Learned::seeded(settings, seed, &recent));
+        let learned = match &facts.seed {
+            Some(seed) => Learned::seeded(settings, seed, &recent),
+            None => recent.iter().fold(Learned::new(), |mut learned, &(time, value)| {
+                learned.observe(settings, time, value, f64::EPSILON);
+                learned
+            }),
+        };
         let counter = sensor.is_rate.then(|| Counter::after(facts.latest.reading));
         Self::Learned(Box::new(Learner { own: Own::default(), concern: f32::MIN, counter, learned }))
     }

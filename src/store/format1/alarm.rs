@@ -1,13 +1,14 @@
 //! An alarm, in JSON or postcard.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::detector::{Kind, Outcome, State};
+use crate::detector::{self, Kind, Outcome, Severity, State};
 use crate::network::Labels;
 use crate::observation::Time;
+use crate::sensor::learned::ChangeKind;
 use crate::store::Subject;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 pub struct Alarm {
     id: String,
     network: String,
@@ -17,7 +18,7 @@ pub struct Alarm {
     summary: String,
     probability: f64,
     changed_at: Time,
-    raised_at: Time,
+    pub raised_at: Time,
     node: Option<String>,
     located_at: Option<Time>,
     group: Option<String>,
@@ -30,13 +31,13 @@ pub struct Alarm {
     recovered_at: Option<Time>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Suspect {
     node: String,
     probability: f64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 struct Movement {
     name: String,
     change: Option<ChangeKind>,
@@ -46,20 +47,47 @@ struct Movement {
     limit: Option<f64>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum ChangeKind {
-    Level,
-    Spread,
-    Slope,
-    Stuck,
+impl From<Alarm> for detector::Alarm {
+    fn from(old: Alarm) -> Self {
+        let suspect = |Suspect { node, probability }| detector::Suspect { node, probability };
+        let movement = |Movement { name, change, before, after, rate, limit }| detector::Movement {
+            name,
+            change,
+            before,
+            after,
+            rate,
+            limit,
+        };
+        Self {
+            id: old.id,
+            network: old.network,
+            kind: old.kind,
+            state: old.state,
+            revision: old.revision,
+            summary: old.summary,
+            probability: old.probability,
+            changed_at: old.changed_at,
+            raised_at: old.raised_at,
+            node: old.node,
+            located_at: old.located_at,
+            group: old.group,
+            suspects: old.suspects.into_iter().map(suspect).collect(),
+            sensors: old.sensors.into_iter().map(movement).collect(),
+            sensor_count: old.sensor_count,
+            labels: old.labels,
+            ended_at: old.ended_at,
+            outcome: old.outcome,
+            recovered_at: old.recovered_at,
+            // Every alarm was notified as soon as it was raised.
+            severity: Severity::Warning,
+            warned_at: Some(old.raised_at),
+            ..Self::default()
+        }
+    }
 }
 
-/// Every alarm was notified when it was raised, which makes it a warning from then.
 impl From<Alarm> for Subject {
     fn from(old: Alarm) -> Self {
-        let mut alarm = serde_json::json!(old);
-        (alarm["severity"], alarm["warned_at"]) = ("warning".into(), alarm["raised_at"].clone());
-        Self::Alarm(serde_json::from_value(alarm).expect("alarms have only gained fields"))
+        Self::Alarm(old.into())
     }
 }

@@ -2,9 +2,9 @@
 
 mod access;
 mod failover;
-mod fleet;
+pub mod fleet;
 mod load;
-mod nats;
+pub mod nats;
 mod one_service;
 mod restore;
 mod room;

@@ -13,9 +13,8 @@ use serde_json::{Value, json};
 use super::disk::run;
 use crate::plant::{self, BROKEN, pump};
 use crate::server::{Server, Setup, answer, eventually};
+use crate::upgrade::{CONFIG, assert_holds};
 
-/// The stores grow old, and must not lose their ended alarms for it.
-const CONFIG: &str = "[limits]\nkeep_alarms = '200y'";
 const WORKS: &str = r#"
 name = "works"
 silent_after = "never"
@@ -43,7 +42,6 @@ fn kept(format: u32, extension: &str) -> PathBuf {
 }
 
 #[test]
-#[ignore = "format 1 is not converted yet"]
 fn every_released_format_opens_whole() {
     for format in 1..FORMAT {
         let expected: Value = fs::read_to_string(kept(format, "json")).unwrap().parse().unwrap();
@@ -59,27 +57,16 @@ fn every_released_format_opens_whole() {
             let server = setup.start();
             assert!(!server.log().contains("damaged"));
             for (path, view) in expected.as_object().unwrap() {
-                assert_holds(&server.get(path), view, path);
+                // Learned sensors have new models.
+                let unless = match path.as_str() {
+                    "/v1/networks/works" => &["normal", "learning", "probability"][..],
+                    "/v1/networks/works/posterior" => &["a", "b", "c", "d", "e", "found", "groups", "sensors"],
+                    _ => &[],
+                };
+                assert_holds(&server.get(path), view, unless, path);
             }
             assert_eq!(server.observe("works", works(399..401))["stale"], 11);
             assert_eq!(server.post("/v1/alarms/pairwise-1/close", "").1["outcome"], "closed");
-        }
-    }
-}
-
-/// A later version may add fields, and another CPU may round differently.
-fn assert_holds(actual: &Value, expected: &Value, place: &str) {
-    match expected {
-        Value::Object(fields) => {
-            fields.iter().for_each(|(key, field)| assert_holds(&actual[key], field, &format!("{place} {key}")))
-        }
-        Value::Array(items) => {
-            assert_eq!(actual.as_array().map(Vec::len), Some(items.len()), "{place}");
-            items.iter().enumerate().for_each(|(i, item)| assert_holds(&actual[i], item, &format!("{place} {i}")));
-        }
-        _ => {
-            let is_near = actual.as_f64().zip(expected.as_f64()).is_some_and(|(a, b)| (a - b).abs() < 1e-3);
-            assert!(is_near || actual == expected, "{place} is {actual}, and was {expected}");
         }
     }
 }

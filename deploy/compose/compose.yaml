@@ -41,6 +41,7 @@ services:
     image: prom/alertmanager:v0.35.0
     volumes:
       - ./alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
+      - ./onset.tmpl:/etc/alertmanager/onset.tmpl:ro
       - alertmanager:/alertmanager
     ports: ["127.0.0.1:9093:9093"]
 

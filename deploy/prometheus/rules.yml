@@ -40,6 +40,12 @@ groups:
         annotations:
           summary: Alarms expired before {{ $labels.notifier }} took them.
 
+      - alert: OnsetNotificationsRefused
+        expr: increase(onset_notifications_total{outcome="set_aside"}[1h]) > 0 or onset_notifier_stopped == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.notifier }} refuses notifications. The log of {{ $labels.instance }} names them."
+
       - alert: OnsetMqttDisconnected
         expr: onset_mqtt_connected == 0
         for: 5m

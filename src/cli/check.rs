@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::input::read_network;
+use super::notify::notifiers;
 use super::text::counted;
 use crate::config::Config;
 use crate::detector::{Detector, Limits};
@@ -24,7 +25,9 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn check_config(path: &Path) -> Result<()> {
-    let Config { tokens, receivers, feeds, .. } = Config::read(path)?;
+    let config = Config::read(path)?;
+    notifiers(&config).with_context(|| path.display().to_string())?;
+    let Config { tokens, receivers, feeds, .. } = config;
     let parts = [(tokens.len(), "token"), (receivers.len(), "receiver"), (feeds.len(), "MQTT subscription")];
     let counts = parts.map(|(count, noun)| counted(count as u64, noun));
     Ok(writeln!(io::stdout(), "{}: the config is valid ({})", path.display(), counts.join(", "))?)
@@ -45,8 +48,10 @@ fn describe(network: &Definition) -> String {
         (network.nodes.len(), "node"),
         (learned, "learned sensor"),
         (network.sensors.len() - learned, "known sensor"),
+        (network.nodes.values().map(|node| node.depends_on.len()).sum(), "dependency link"),
         (network.groups.len(), "group"),
         (network.rules.len(), "rule"),
+        (network.mutes.len(), "scheduled mute"),
     ];
     let counts = parts.into_iter().filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count as u64, noun));
     let parts: Vec<_> = counts.chain(network.discovers().then(|| "discovers sensors".to_owned())).collect();
@@ -55,10 +60,16 @@ fn describe(network: &Definition) -> String {
 
 /// What is allowed, but is more often a slip.
 fn doubts(network: &Definition) -> Vec<String> {
-    if network.discovers() {
-        return Vec::new();
-    }
     let mut doubts = Vec::new();
+    let links = network.nodes.iter().flat_map(|(name, node)| node.depends_on.iter().flat_map(move |on| [name, on]));
+    let linked: BTreeSet<_> = links.collect();
+    if let Some(first) = network.nodes.keys().find(|node| !linked.is_empty() && !linked.contains(node)) {
+        let count = counted((network.nodes.len() - linked.len()) as u64, "node");
+        doubts.push(format!("depends_on leaves out {count}, such as `{first}`, whose alarms may join any incident"));
+    }
+    if network.discovers() {
+        return doubts;
+    }
     if network.rules.iter().any(|rule| !rule.ignore) {
         doubts.push("rules shape discovered sensors, so without discover = true they can only ignore".to_owned());
     }

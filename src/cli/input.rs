@@ -103,6 +103,12 @@ fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
         .ok_or("must be a name such as windows-1252, utf-16le or shift_jis")
 }
 
+/// The file's name, if a network may have it.
+pub fn name_after(path: &Path) -> String {
+    let stem = path.file_stem().and_then(|stem| stem.to_str());
+    stem.filter(|&stem| stem != "-" && crate::network::check_network_name(stem).is_ok()).unwrap_or("data").to_owned()
+}
+
 fn time_zone(name: &str) -> Result<TimeZone, String> {
     let parser = jiff::fmt::temporal::DateTimeParser::new();
     parser.parse_time_zone(name).map_err(|_| "must be a name such as Europe/Paris, or an offset such as +01:00".into())

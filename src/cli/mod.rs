@@ -6,9 +6,11 @@ mod console;
 mod convert;
 mod demo;
 mod detect;
+mod graph;
 mod health;
 mod input;
 mod nats;
+mod notify;
 mod outcomes;
 mod past;
 mod plan;
@@ -50,6 +52,10 @@ enum Command {
     Plan(plan::Args),
     /// Validate network files and configs
     Check(check::Args),
+    /// Print a table of dependencies as a network
+    Graph(graph::Args),
+    /// Try out the receivers that a config names
+    Notify(notify::Args),
     /// Ask the server on this machine whether it is ready
     Health(health::Args),
     /// Copy a server's store to one file, even while it runs
@@ -79,6 +85,8 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Simulate(args) => simulate::run(args),
         Command::Plan(args) => plan::run(args),
         Command::Check(args) => check::run(args),
+        Command::Graph(args) => graph::run(args),
+        Command::Notify(args) => notify::run(args),
         Command::Health(args) => health::run(args),
         Command::Backup(args) => backup::backup(args),
         Command::Restore(args) => backup::restore(args),

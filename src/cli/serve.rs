@@ -20,7 +20,7 @@ use crate::cluster::Cluster;
 use crate::config::{Config, Secret, Token};
 use crate::http::{self, Site};
 use crate::mqtt::Subscriber;
-use crate::notify::Notifier;
+use crate::notify::{Counters, Notifier};
 use crate::service::{self, Service};
 use crate::store::sqlite::{DATABASE, Directory, Sqlite, TOKEN, private_file};
 
@@ -97,7 +97,7 @@ async fn serve(args: Args, companion: impl AsyncFnOnce(&Arc<Service>, &str) -> R
     };
 
     let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
-    let notifiers = Notifier::all(&config, &with_host_name(&url, address), service.metrics())?;
+    let notifiers = Notifier::all(&config, &with_host_name(&url, address), &Counters::shown_in(service.metrics()))?;
     let subscribers = Subscriber::all(&config, service.metrics());
     let shutdown = CancellationToken::new();
     let site = Site::new(service.clone(), &config, tls.is_some(), shutdown.clone());

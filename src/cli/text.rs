@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 
-use crate::detector::Alarm;
+use crate::detector::{Alarm, Incident, Outcome};
 use crate::network::Printable;
 use crate::observation::Time;
 
@@ -57,7 +57,7 @@ impl Display for AlarmText<'_> {
         writeln!(f, "{}  {}", Printable(&alarm.id), Printable(&alarm.summary))?;
         writeln!(f, "  changed    {}", at(alarm.changed_at))?;
         write!(f, "  raised     {}, {} later", at(alarm.raised_at), span(alarm.raised_at.since(alarm.changed_at)))?;
-        write!(f, "\n  severity   {}", format!("{:?}", alarm.severity).to_lowercase())?;
+        write!(f, "\n  severity   {}", alarm.severity.name())?;
         if let Some(time) = alarm.warned_at.filter(|&time| time > alarm.raised_at) {
             write!(f, ", from {}", at(time))?;
         }
@@ -67,11 +67,37 @@ impl Display for AlarmText<'_> {
                 suspects.map(|s| format!("{} {:.0}%", Printable(&s.node), 100.0 * s.probability)).collect();
             write!(f, "\n  suspects   {}", suspects.join(", "))?;
         }
-        match (alarm.outcome, alarm.recovered_at.or(alarm.ended_at)) {
-            (Some(outcome), Some(time)) => write!(f, "\n  {:<10} {}", format!("{outcome:?}").to_lowercase(), at(time)),
-            _ => Ok(()),
-        }
+        write_ending(f, alarm.outcome, alarm.recovered_at.or(alarm.ended_at).map(at))
     }
+}
+
+/// One incident, in a few lines.
+pub struct IncidentText<'a>(pub &'a Incident, pub &'a TimeZone);
+
+impl Display for IncidentText<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (incident, at) = (self.0, |time| moment(time, self.1));
+        writeln!(f, "{}  {}", Printable(&incident.id), Printable(&incident.summary))?;
+        writeln!(f, "  changed    {}", at(incident.changed_at))?;
+        let raised = incident.warned_at.unwrap_or(incident.raised_at);
+        write!(
+            f,
+            "  {:<10} {}, {} later",
+            incident.severity.name(),
+            at(raised),
+            span(raised.since(incident.changed_at))
+        )?;
+        for (label, cause) in ["cause", "or", "or"].into_iter().zip(incident.likely_causes()) {
+            let (node, reason) = (Printable(&cause.node), Printable(&cause.reason));
+            write!(f, "\n  {label:<10} {node} {:.0}%. {reason}", 100.0 * cause.probability)?;
+        }
+        write_ending(f, incident.outcome, incident.ended_at.map(at))
+    }
+}
+
+fn write_ending(f: &mut fmt::Formatter<'_>, outcome: Option<Outcome>, time: Option<String>) -> fmt::Result {
+    let Some((outcome, time)) = outcome.zip(time) else { return Ok(()) };
+    write!(f, "\n  {:<10} {time}", format!("{outcome:?}").to_lowercase())
 }
 
 #[cfg(test)]

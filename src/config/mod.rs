@@ -17,7 +17,7 @@ use serde::Deserialize;
 pub use address::{Address, is_loopback};
 pub use limits::Limits;
 pub use mqtt::Feed;
-pub use notify::{Protocol, Receiver};
+pub use notify::{Channel, EventKind, Interest, Mail, Protocol, Receiver};
 pub use secret::Secret;
 pub use tokens::{Scope, Token};
 
@@ -147,7 +147,19 @@ mod tests {
             ("[[tokens]]\nscope = 'read'\ntoken = \"8675309", "line 3"),
             ("[[tokens]]\nscope = 'read'\ntoken = '8675309'\ntoken_file = 'x'", "not both"),
             ("public_url = 'https://me:8675309@example.org'", "no user, password"),
-            ("[[notify]]", "[[notify]] number 1: give alertmanager or webhook"),
+            ("[[notify]]", "[[notify]] number 1: give alertmanager, webhook, slack"),
+            ("[[notify]]\nslack = 'http://h/8675309'\nemail = 'a@h'", "give slack and email a [[notify]] each"),
+            ("[[notify]]\nslack = 'http://h'\ntoken = '8675309'", "token does not apply to this slack"),
+            ("[[notify]]\nslack = 'http://h'\nmin_severity = 'high'", "line 3: notify.0.min_severity"),
+            ("[[notify]]\nntfy = 'http://h/'", "must end in its topic"),
+            ("[[notify]]\nemail = 'a@h'", "email needs smtp"),
+            ("[[notify]]\nemail = 'a'\nfrom = 'b@h'\nsmtp = 'smtp://localhost'", r#""a" is not an email address"#),
+            ("[[notify]]\nemail = 'a@h'\nfrom = 'b@h'\nsmtp = 'smtp://me:8675309@h'", "apart from the smtp URL"),
+            (
+                "[[notify]]\nemail = 'a@h'\nfrom = 'b@h'\nsmtp = 'smtp://h'\nstarttls = false\n\
+                 username = 'me'\npassword = '8675309'",
+                "would send the password in clear",
+            ),
             ("[[notify]]\nwebhook = 'example.org/8675309'", "starts with http:// or https://"),
             ("[[notify]]\nwebhook = 'http://h'\nsecret = '8675309!'", "whsec_ and then base64"),
             ("[[notify]]\nwebhook = 'http://h'\nca_file = 'ca.pem'", "need a URL with https://"),

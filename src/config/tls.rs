@@ -20,20 +20,26 @@ pub fn provider() -> Arc<CryptoProvider> {
 /// Trusts `ca_file`, or else the system's roots. `identity` is a certificate and its key.
 pub fn client(encrypted: bool, ca_file: Option<&Path>, identity: Option<(&Path, &Path)>) -> Result<Arc<ClientConfig>> {
     ensure!(encrypted || ca_file.is_none() && identity.is_none(), "certificates need a URL with https:// or mqtts://");
-    let mut roots = RootCertStore::empty();
+    let mut trusted = RootCertStore::empty();
     if encrypted {
-        let system = || Ok(rustls_native_certs::load_native_certs().certs);
-        roots.add_parsable_certificates(ca_file.map_or_else(system, certificates)?);
-        ensure!(!roots.is_empty(), "there is no CA certificate to trust: install the system's, or give ca_file");
+        trusted.add_parsable_certificates(roots(ca_file)?);
     }
     let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-    let builder = builder.with_root_certificates(roots);
+    let builder = builder.with_root_certificates(trusted);
     Ok(Arc::new(match identity {
         None => builder.with_no_client_auth(),
         Some((certificate, key)) => builder
             .with_client_auth_cert(certificates(certificate)?, private_key(key)?)
             .with_context(|| format!("cannot use {} with {}", certificate.display(), key.display()))?,
     }))
+}
+
+/// The usable certificates of `ca_file`, or else of the system.
+pub fn roots(ca_file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>> {
+    let mut roots = ca_file.map_or_else(|| Ok(rustls_native_certs::load_native_certs().certs), certificates)?;
+    roots.retain(|root| RootCertStore::empty().add(root.clone()).is_ok());
+    ensure!(!roots.is_empty(), "there is no CA certificate to trust: install the system's, or give ca_file");
+    Ok(roots)
 }
 
 pub fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {

@@ -8,8 +8,6 @@ use crate::sensor::learned::ChangeKind;
 
 /// Sensors that a summary describes. It counts the rest.
 const SENSORS_IN_SUMMARY: usize = 3;
-/// Earlier times are row numbers or seconds from the start of a recording, not dates in the early 1970s.
-const FIRST_DATE_SECONDS: f64 = 1e8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -124,6 +122,16 @@ pub struct Movement {
     pub limit: Option<f64>,
 }
 
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+        }
+    }
+}
+
 impl Alarm {
     /// Whether this is the event that raised it.
     pub fn is_new(&self) -> bool {
@@ -131,7 +139,7 @@ impl Alarm {
     }
 
     pub(super) fn describe(&self) -> String {
-        let since = moment(self.changed_at);
+        let since = self.changed_at.told();
         let sensors = |words: fn(&Movement) -> String| {
             let mut parts: Vec<_> = self.sensors.iter().take(SENSORS_IN_SUMMARY).map(words).collect();
             match (self.sensor_count as usize).saturating_sub(parts.len()) {
@@ -161,7 +169,7 @@ impl Movement {
         self.change == Some(ChangeKind::Spread)
     }
 
-    fn describe(&self) -> String {
+    pub(super) fn describe(&self) -> String {
         let name = if self.rate { format!("the rate of {}", self.name) } else { self.name.clone() };
         if let (Some(limit), Some(after)) = (self.limit, self.after) {
             let side = if after > limit { "above" } else { "below" };
@@ -188,12 +196,4 @@ fn number(x: f64, other: f64) -> String {
     let extra = if gap > 0.0 { (size / gap).log10().clamp(0.0, 12.0) as usize } else { 0 };
     let rounded: f64 = format!("{x:.*e}", 2 + extra).parse().unwrap_or(x);
     if rounded == 0.0 || (1e-4..1e15).contains(&rounded.abs()) { rounded.to_string() } else { format!("{rounded:e}") }
-}
-
-fn moment(time: Time) -> String {
-    if time.seconds().abs() < FIRST_DATE_SECONDS {
-        format!("time {}", time.seconds())
-    } else {
-        format!("{:.0}", time.timestamp())
-    }
 }

@@ -151,6 +151,12 @@ impl Charts {
         self.drafts.get(alarm).map(|draft| &draft.excerpt)
     }
 
+    /// The readings that are kept singly, in the order in which they came.
+    pub fn recent(&self, id: SensorId) -> impl Iterator<Item = (Time, f64)> {
+        let recent = self.histories[id.slot()].iter().flat_map(|history| &history.recent);
+        recent.map(|&Point(time, value, _)| (Time(time), value))
+    }
+
     /// Adds all that is kept of a sensor to its track.
     pub fn fill(&self, id: SensorId, mut track: Track) -> Track {
         let Some(history) = &self.histories[id.slot()] else { return track };

@@ -41,6 +41,7 @@ impl Detector {
         self.models.remap(&remap, &old, &self.topology);
         self.alarms.remap(&remap, &self.topology);
         self.charts.remap(&remap, &old, &self.topology);
+        self.follow_definition(definition);
         Ok(())
     }
 
@@ -54,6 +55,9 @@ impl Detector {
         sensors.retain(|&id| self.topology.sensors()[id].discovered.is_some());
         self.tell_alarms(time, Input::Withdraw(&sensors));
         self.publish(time);
+        for (client, server) in sensors.iter().filter_map(|&id| self.call_of(id)).collect::<Vec<_>>() {
+            self.incidents.remove_dependency(&client, &server);
+        }
         let sensors: BTreeSet<_> = sensors.into_iter().collect();
         let nodes = self.topology.retire(&sensors, &mut self.filter);
         self.tell_alarms(time, Input::NodesGone(&nodes));

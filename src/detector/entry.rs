@@ -7,6 +7,7 @@ use super::alarm::Alarm;
 use super::bounds::Limits;
 use super::facts::SensorId;
 use super::incident::Incident;
+use super::incidents::Feedback;
 use super::track::Excerpt;
 use crate::network::Definition;
 use crate::observation::{Naming, Origin, StepInference, Time};
@@ -38,6 +39,13 @@ pub enum Entry {
     /// Alarm numbers up to this one have been used: by an earlier network of this name, or since a restored backup.
     Renumber {
         after: u64,
+    },
+    Feedback(Feedback),
+    /// As `Mute`, for single sensors.
+    MuteSensors {
+        sensors: Vec<String>,
+        until: Time,
+        at: Time,
     },
 }
 

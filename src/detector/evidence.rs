@@ -3,6 +3,7 @@
 use super::alarm::Movement;
 use super::alarms::{Alarms, Evidence};
 use super::facts::SensorId;
+use super::incidents::Incidents;
 use super::intake::Intake;
 use super::models::Models;
 use super::topology::Topology;
@@ -17,6 +18,7 @@ pub struct View<'a> {
     pub intake: &'a Intake,
     pub models: &'a Models,
     pub filter: &'a Filter,
+    pub incidents: &'a Incidents,
 }
 
 impl View<'_> {
@@ -89,5 +91,13 @@ impl Evidence for View<'_> {
 
     fn is_muted(&self, node: NodeId, time: Time) -> bool {
         self.intake.mutes().covers(node, time)
+    }
+
+    fn is_sensor_muted(&self, id: SensorId, time: Time) -> bool {
+        self.intake.mutes().covers_sensor(self.topology.sensors().name(id), time)
+    }
+
+    fn is_expected(&self, movement: &Movement) -> bool {
+        self.incidents.expects(movement)
     }
 }

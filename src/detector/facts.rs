@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::alarm::{Alarm, Movement};
 use super::bounds::Limits;
+use super::incidents;
 use super::track::Excerpt;
 use crate::irf::NodeId;
 use crate::observation::{Naming, Time};
@@ -42,6 +43,7 @@ facts! {
         pub holds: Holds,
         pub mutes: Mutes,
         pub alarms: Alarms,
+        pub incidents: incidents::Facts,
         /// Excerpts that are still filling, by their alarm's id.
         pub drafts: BTreeMap<String, Draft>,
     }
@@ -147,6 +149,10 @@ facts! {
         pub network: Option<Mute>,
         /// A node that is here goes by this, and not by the network's.
         pub nodes: BTreeMap<NodeId, Mute>,
+        /// By name. They add to those of the sensors' nodes.
+        pub sensors: BTreeMap<String, Mute>,
+        /// The scheduled ones that begin up to this time have been set.
+        pub planned_until: Option<Time>,
     }
 
     #[derive(Copy)]

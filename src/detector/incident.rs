@@ -138,6 +138,13 @@ impl Incident {
         }
     }
 
+    /// The likeliest cause, and those of the others that are worth a mention.
+    pub fn likely_causes(&self) -> impl Iterator<Item = &Cause> {
+        const WORTH_A_MENTION: f64 = 0.05;
+        let others = self.causes.iter().skip(1).filter(|cause| cause.probability >= WORTH_A_MENTION);
+        self.causes.first().into_iter().chain(others)
+    }
+
     /// Whether this is the event that raised it.
     pub fn is_new(&self) -> bool {
         self.revision == 1

@@ -28,7 +28,10 @@ mod edit;
 mod entry;
 mod evidence;
 pub mod facts;
+mod group;
+mod history;
 mod incident;
+pub mod incidents;
 mod intake;
 mod models;
 mod observe;
@@ -48,6 +51,8 @@ pub use self::bounds::{Error, Limits};
 use self::charts::Charts;
 pub use self::entry::{Entry, Receipt, Resolved};
 pub use self::incident::{AlarmBrief, Annotation, Cause, Incident, News, Remark};
+use self::incidents::Incidents;
+pub use self::incidents::{Expectation, Feedback};
 pub use self::intake::Rejections;
 use self::intake::{Absences, Delivery, Intake};
 use self::models::Models;
@@ -66,6 +71,7 @@ pub struct Detector {
     models: Models,
     filter: Filter,
     alarms: Alarms,
+    incidents: Incidents,
     charts: Charts,
 
     wave: Wave,
@@ -73,7 +79,7 @@ pub struct Detector {
     /// For the entry being applied.
     receipt: Receipt,
     /// The events of the commit being replayed.
-    replayed: Vec<Alarm>,
+    replayed: Receipt,
 }
 
 impl Detector {
@@ -81,7 +87,7 @@ impl Detector {
     pub fn new(definition: Definition, limits: Limits, alarms_so_far: u64) -> Result<Self, Error> {
         let (topology, filter) = Self::lay_out(&definition, limits)?;
         let network = &mut facts::Network::default();
-        Ok(Self {
+        let mut this = Self {
             intake: Intake::load(&topology, network, &mut []),
             models: Models::load(&topology, &[], None),
             alarms: Alarms::load(&topology, facts::Alarms { so_far: alarms_so_far, ..Default::default() }),
@@ -91,8 +97,17 @@ impl Detector {
             wave: Wave::default(),
             scratch: Scratch::default(),
             receipt: Receipt::default(),
-            replayed: Vec::new(),
-        })
+            incidents: Incidents::default(),
+            replayed: Receipt::default(),
+        };
+        this.follow_definition(&definition);
+        Ok(this)
+    }
+
+    /// Hands out the parts of a definition that the topology does not hold.
+    fn follow_definition(&mut self, definition: &Definition) {
+        self.find_dependencies(definition);
+        self.intake.plan_mutes(definition);
     }
 
     fn lay_out(definition: &Definition, limits: Limits) -> Result<(Topology, Filter), Error> {
@@ -163,6 +178,12 @@ impl Detector {
                 self.intake.mute(&self.topology.nodes_named(nodes)?, *until, *at);
                 self.advance_to(*at);
             }
+            Entry::MuteSensors { sensors, until, at } => {
+                sensors.iter().try_for_each(|name| self.topology.sensor_named(name).map(drop))?;
+                self.intake.mute_sensors(sensors, *until, *at);
+                self.advance_to(*at);
+            }
+            Entry::Feedback(feedback) => self.hear_feedback(feedback)?,
             Entry::Tick { now } => self.tick(*now),
             Entry::Resume { now } => self.intake.resume(*now),
             Entry::Renumber { after } => self.alarms.skip_ids(*after),
@@ -176,26 +197,29 @@ impl Detector {
     ///
     /// Nothing is announced. What this run finds and the record lacks goes out with the next live entry, unless a
     /// later commit turns out to have recorded it.
-    pub fn replay(&mut self, entries: &[Entry], recorded: &[Alarm]) {
+    pub fn replay(&mut self, entries: &[Entry], alarms: &[Alarm], incidents: &[Incident]) {
         entries.iter().for_each(|entry| self.replay_entry(entry));
-        self.agree_with(recorded);
+        self.agree_with(alarms, incidents);
     }
 
     /// The first half of [`replay`](Self::replay), for one of a commit's entries.
     pub fn replay_entry(&mut self, entry: &Entry) {
-        let events = self.run(entry).unwrap_or_default().events;
-        self.replayed.extend(events);
+        let Receipt { events, incidents, .. } = self.run(entry).unwrap_or_default();
+        self.replayed.events.extend(events);
+        self.replayed.incidents.extend(incidents);
     }
 
     /// The second half.
-    pub fn agree_with(&mut self, recorded: &[Alarm]) {
-        let found = std::mem::take(&mut self.replayed);
-        if !alarms::agrees(&found, recorded) {
+    pub fn agree_with(&mut self, recorded: &[Alarm], incidents: &[Incident]) {
+        let found = std::mem::take(&mut self.replayed.events);
+        let agrees = alarms::agrees(&found, recorded);
+        if !agrees {
             self.tell_alarms(self.time(), Input::Disagreement { found: &found, recorded });
             found.into_iter().filter(Alarm::is_new).for_each(|alarm| self.charts.hand_over(alarm.id));
             self.chart(recorded);
             self.charts.take_complete();
         }
+        self.agree_on_incidents(recorded, incidents, agrees);
     }
 
     /// Says that the log about to be replayed was written with other models, so that only its events decide alarms.
@@ -206,7 +230,7 @@ impl Detector {
 
     /// Whether a [`Tick`](Entry::Tick) at `now` has anything to do.
     pub fn needs_tick(&self, now: Time) -> bool {
-        self.intake.is_due(&self.topology, now) || self.alarms.has_news()
+        self.intake.is_due(&self.topology, now) || self.alarms.has_news() || self.incidents.needs_tick(now)
     }
 
     fn tick(&mut self, now: Time) {
@@ -216,11 +240,18 @@ impl Detector {
         self.tell_alarms(now, Input::NotSilent(&excused, Outcome::Recovered));
         self.retire(retired.into_iter().collect());
         self.tell_alarms(now, Input::Silent { sensors: &silent, is_general });
+        self.publish(now);
+        self.tick_incidents(now);
     }
 
     /// Moves the server's clock on.
     fn advance_to(&mut self, now: Time) {
-        if self.intake.advance_to(&self.topology, now) {
+        self.intake.advance_to(now);
+        self.review_mutes(now);
+    }
+
+    fn review_mutes(&mut self, now: Time) {
+        if self.intake.review_mutes(&self.topology, now) {
             self.tell_alarms(now, Input::MuteEnded);
             self.publish(now);
         }
@@ -265,7 +296,7 @@ impl Detector {
 
     /// An estimate of its memory, for when every sensor's history has filled.
     pub fn bytes(&self) -> usize {
-        self.topology.bytes() + self.alarms.bytes() + self.charts.bytes()
+        self.topology.bytes() + self.alarms.bytes() + self.incidents.bytes() + self.charts.bytes()
     }
 
     /// What [`bytes`](Self::bytes) would be for a new detector, without making one.

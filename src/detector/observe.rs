@@ -80,6 +80,9 @@ impl Detector {
         let gone: Vec<_> = marked.flat_map(|(id, time)| self.intake.mark(&self.topology, id, time)).collect();
         self.retire(gone);
         self.alarms.end_batch();
+        if resolved.history {
+            self.incidents.end_history(self.intake.arrivals().newest);
+        }
     }
 
     /// Finishes the wave unless the next observation can be part of it. False if that must be a wave by itself, as it
@@ -150,6 +153,9 @@ impl Detector {
         self.intake.add(&self.topology, id);
         self.models.add(&self.topology, id);
         self.charts.clear(id);
+        if let Some((client, server)) = self.call_of(id) {
+            self.incidents.add_dependency(&client, &server);
+        }
         Some(*slots.new[slot - slots.first_new].insert(id))
     }
 

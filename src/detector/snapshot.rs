@@ -11,6 +11,7 @@ use super::alarms::Alarms;
 use super::bounds::{Error, Limits};
 use super::charts::Charts;
 use super::facts::{self, SensorId};
+use super::incidents::Incidents;
 use super::intake::Intake;
 use super::models::{self, Model, Models, Pools};
 use super::topology::{Id, Topology};
@@ -115,7 +116,7 @@ impl Detector {
             restore_marginals(&topology, &network.nodes, &mut filter);
         }
         network.alarms.defers_to_log |= is_rebuilt || stored.models.is_none();
-        Ok(Self {
+        let mut this = Self {
             models: Models::load(&topology, &sensors, stored.models),
             intake: Intake::load(&topology, &mut network, &mut sensors),
             charts: Charts::load(&topology, &mut network, &mut sensors),
@@ -125,8 +126,11 @@ impl Detector {
             wave: Default::default(),
             scratch: Default::default(),
             receipt: Default::default(),
-            replayed: Vec::new(),
-        })
+            incidents: Incidents::load(network.incidents),
+            replayed: Default::default(),
+        };
+        this.follow_definition(&definition);
+        Ok(this)
     }
 
     fn network_facts(&self) -> facts::Network {
@@ -137,6 +141,7 @@ impl Detector {
         self.topology.save(&mut network);
         self.intake.save(&mut network);
         self.charts.save(&mut network);
+        network.incidents = self.incidents.save();
         network
     }
 

@@ -43,7 +43,11 @@ impl Detector {
     /// `Q ← q_θ(T(Q))` for the first `count` of these weighed readings. The rest are those to come.
     #[inline]
     pub(super) fn step(&mut self, coming: &[Reading], count: usize, time: Time, inference: Option<StepInference>) {
-        let Self { topology, intake, models, filter, alarms, charts, scratch, .. } = self;
+        // A recording has no clock but its readings.
+        if self.intake.has_mutes_due(time) && self.intake.now().is_none() {
+            self.review_mutes(time);
+        }
+        let Self { topology, intake, models, filter, alarms, incidents, charts, scratch, .. } = self;
         let readings = &coming[..count];
         for reading in readings {
             let sensor = &topology.sensors()[reading.sensor];
@@ -68,21 +72,24 @@ impl Detector {
                 charts.record(reading, charted_probability(filter, sensor, reading), intake.now().is_some());
             }
         }
+        incidents.advance(Some(time), intake.now());
         let crossed = filter.crossed(topology.threshold());
         if alarms.is_concerned(readings, filter.moved(), &crossed) {
-            let (evidence, moved) = (&View { topology, intake, models, filter }, filter.moved());
+            let (evidence, moved) = (&View { topology, intake, models, filter, incidents }, filter.moved());
             let commands =
                 alarms.handle(Context { topology, evidence, time }, Input::Step { readings, moved, crossed: &crossed });
             self.obey(commands, time);
             self.publish(time);
+        } else if incidents.is_due() {
+            self.group(&mut [], time);
         }
     }
 
     /// Gives the alarms an input, and does what they ask.
     pub(super) fn tell_alarms(&mut self, time: Time, input: Input) {
-        let Self { topology, intake, models, filter, alarms, .. } = self;
-        let commands =
-            alarms.handle(Context { topology, evidence: &View { topology, intake, models, filter }, time }, input);
+        let Self { topology, intake, models, filter, alarms, incidents, .. } = self;
+        let commands = alarms
+            .handle(Context { topology, evidence: &View { topology, intake, models, filter, incidents }, time }, input);
         self.obey(commands, time);
     }
 
@@ -99,22 +106,24 @@ impl Detector {
     }
 
     pub(super) fn publish(&mut self, time: Time) {
-        let Self { topology, intake, models, filter, alarms, .. } = self;
-        let events = alarms.publish(Context { topology, evidence: &View { topology, intake, models, filter }, time });
-        if !events.is_empty() {
-            self.announce(events);
+        let Self { topology, intake, models, filter, alarms, incidents, .. } = self;
+        let events =
+            alarms.publish(Context { topology, evidence: &View { topology, intake, models, filter, incidents }, time });
+        if !events.is_empty() || incidents.is_due() {
+            self.announce(events, time);
         }
     }
 
     /// Every event of an alarm passes through here.
-    fn announce(&mut self, events: Vec<Alarm>) {
+    fn announce(&mut self, mut events: Vec<Alarm>, time: Time) {
+        self.group(&mut events, time);
         self.chart(&events);
         self.receipt.events.extend(events);
     }
 
     pub(super) fn chart(&mut self, events: &[Alarm]) {
-        let Self { topology, intake, models, filter, alarms, charts, .. } = self;
-        let view = View { topology, intake, models, filter };
+        let Self { topology, intake, models, filter, alarms, incidents, charts, .. } = self;
+        let view = View { topology, intake, models, filter, incidents };
         events.iter().for_each(|alarm| charts.follow(topology, alarm, |id| view.blank_track(alarms, id)));
     }
 }

@@ -32,6 +32,21 @@ pub struct Filter {
     limit: Option<usize>,
 }
 
+impl Filter {
+    pub fn selection(self, caller: &Caller) -> Result<Selection> {
+        let (networks, limit) = (caller.readable(self.network)?, self.limit.unwrap_or(PAGE).clamp(1, PAGE));
+        Ok(Selection { networks, state: self.state, incident: None, before: self.page, limit })
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Within {
+    /// Only the alarms of this incident.
+    #[serde(default, deserialize_with = "super::unless_empty")]
+    incident: Option<String>,
+}
+
 #[derive(Serialize, ToSchema)]
 #[schema(as = Alarms)]
 pub struct Listing {
@@ -46,19 +61,19 @@ pub struct Listing {
 /// Lists alarms.
 #[utoipa::path(
     get, path = "/v1/alarms", operation_id = "list_alarms", tag = "alarms", security(("token" = ["read"])),
-    params(Filter),
+    params(Filter, Within),
     responses((status = 200, body = Listing, description = "One page")),
 )]
 pub async fn list(
     State(app): State<Arc<App>>,
     Extension(caller): Extension<Caller>,
     Params(filter): Params<Filter>,
+    Params(within): Params<Within>,
 ) -> Result<Json<Listing>> {
-    let networks = caller.readable(filter.network)?;
-    let limit = filter.limit.unwrap_or(PAGE).clamp(1, PAGE);
-    let cursor = app.service.store().head().await?.to_string();
-    let wanted = Selection { networks, state: filter.state, incident: None, before: filter.page, limit };
-    let page = app.service.store().alarms(wanted).await?;
+    let incident = within.incident;
+    let (wanted, store) = (Selection { incident, ..filter.selection(&caller)? }, app.service.store());
+    let cursor = store.head().await?.to_string();
+    let page = store.alarms(wanted).await?;
     Ok(Json(Listing { alarms: page.items, next: page.next.map(|next| next.to_string()), cursor }))
 }
 

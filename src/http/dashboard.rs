@@ -33,6 +33,7 @@ const FILES: &[(&str, &str)] = files![
     "main.js",
     "pages/alarms.js",
     "pages/common.js",
+    "pages/incident.js",
     "pages/network.js",
     "pages/overview.js",
     "pages/part.js",

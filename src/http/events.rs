@@ -1,4 +1,4 @@
-//! Alarm events, as a WebSocket or as server-sent events.
+//! The events of alarms and incidents, as a WebSocket or as server-sent events.
 
 use std::sync::Arc;
 
@@ -33,7 +33,7 @@ pub struct Options {
     format: Encoding,
 }
 
-/// Alarm events in order, as a WebSocket or as server-sent events.
+/// The events of alarms and incidents in order, as a WebSocket or as server-sent events.
 #[utoipa::path(
     get, path = "/v1/events", operation_id = "subscribe", tag = "alarms", security(("token" = ["read"])),
     params(Options, ("Last-Event-ID" = Option<String>, Header, description = "Takes the place of `after`")),
@@ -87,13 +87,14 @@ async fn over_socket(mut socket: Socket, mut events: Subscription, encoding: Enc
 fn as_server_sent(app: &App, events: Subscription) -> Response {
     // Tells a browser where to resume, even if it is cut off before the first event.
     let opening = events.cursor().map(|cursor| Ok(sse::Event::default().id(cursor.to_string())));
-    let alarms = stream::unfold(events, |mut events| async {
+    let sent = stream::unfold(events, |mut events| async {
         let event = events.next().await.ok()?;
-        let sent =
-            Outgoing::event(&event).map(|data| sse::Event::default().id(event.cursor.to_string()).json_data(data));
-        Some((stream::iter(sent), events))
+        let sent = sse::Event::default().id(event.cursor.to_string());
+        // A browser's `onmessage` gets only events with no name, so a page that knows only alarms sees only those.
+        let sent = if event.subject.incident().is_some() { sent.event("incident") } else { sent };
+        Some((sent.json_data(Outgoing::event(&event)), events))
     });
-    let all = stream::iter(opening).chain(alarms.flatten()).take_until(app.shutdown.child_token().cancelled_owned());
+    let all = stream::iter(opening).chain(sent).take_until(app.shutdown.child_token().cancelled_owned());
     // The header keeps nginx from holding events back.
     ([("x-accel-buffering", "no")], Sse::new(all).keep_alive(KeepAlive::default())).into_response()
 }

@@ -8,6 +8,7 @@ mod doors;
 mod error;
 mod events;
 mod health;
+mod incidents;
 mod influx;
 mod listener;
 mod networks;
@@ -83,6 +84,13 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(alarms::show))
         .routes(routes!(alarms::excerpt))
         .routes(routes!(alarms::close))
+        .routes(routes!(incidents::list))
+        .routes(routes!(incidents::show))
+        .routes(routes!(incidents::acknowledge))
+        .routes(routes!(incidents::close))
+        .routes(routes!(incidents::expect, incidents::unexpect))
+        .routes(routes!(incidents::expectations))
+        .routes(routes!(incidents::annotations, incidents::annotate))
         .routes(routes!(events::subscribe))
         .routes(routes!(session::show, session::sign_in, session::sign_out))
         .routes(routes!(remote_write::post))

@@ -32,7 +32,7 @@ const TOML_SHARE: usize = 8;
 /// As many nodes as a drawing can show.
 const NEIGHBOURHOOD: usize = 60;
 
-/// The network or alarm that the path names, and who is asking.
+/// The network, alarm or incident that the path names, and who is asking.
 pub struct Target {
     pub app: Arc<App>,
     pub caller: Caller,
@@ -54,7 +54,7 @@ impl Target {
         self.caller.require_on(scope, &self.name)
     }
 
-    async fn read(&self, query: Query) -> Result<Response> {
+    pub async fn read(&self, query: Query) -> Result<Response> {
         self.require(Scope::Read)?;
         Ok(json(self.app.service.read(&self.name, query).await?))
     }
@@ -97,9 +97,11 @@ pub struct Reach {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Mute {
-    /// The whole network if it is left out.
+    /// With no `nodes` and no `sensors`, the whole network.
     #[schema(min_items = 1)]
     nodes: Option<Vec<String>>,
+    #[schema(min_items = 1)]
+    sensors: Option<Vec<String>>,
     #[serde(rename = "for")]
     #[schema(value_type = String, example = "30m")]
     span: Span,
@@ -108,9 +110,11 @@ pub struct Mute {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Unmute {
-    /// The whole network if it is left out.
+    /// With no `nodes` and no `sensors`, the whole network.
     #[schema(min_items = 1)]
     nodes: Option<Vec<String>>,
+    #[schema(min_items = 1)]
+    sensors: Option<Vec<String>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -174,7 +178,7 @@ pub async fn delete(target: Target) -> Result<StatusCode> {
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Mutes nodes for maintenance. What is still changed when the mute ends gets its alarm then.
+/// Mutes nodes or sensors for maintenance. What is still changed when the mute ends gets its alarm then.
 #[utoipa::path(
     post, path = "/v1/networks/{name}/mute", operation_id = "mute", tag = "networks", security(("token" = ["admin"])),
     params(NetworkName),
@@ -183,14 +187,14 @@ pub async fn delete(target: Target) -> Result<StatusCode> {
 )]
 pub async fn mute(target: Target, headers: HeaderMap, body: Bytes) -> Result<Json<Muted>> {
     target.require(Scope::Admin)?;
-    let Mute { nodes, span } = target.app.bodies.parse(&headers, body, from_json).await?;
+    let Mute { nodes, sensors, span } = target.app.bodies.parse(&headers, body, from_json).await?;
     let at = now();
     let until = at.plus(span.0);
-    target.app.service.apply(&target.name, Entry::Mute { nodes: chosen(nodes)?, until, at }).await?;
+    target.app.service.apply(&target.name, muting(nodes, sensors, until, at)?).await?;
     Ok(Json(Muted { until }))
 }
 
-/// Ends the mutes of some nodes, or all mutes, now.
+/// Ends the mutes of some nodes or sensors, or all mutes, now.
 #[utoipa::path(
     post, path = "/v1/networks/{name}/unmute", operation_id = "unmute", tag = "networks",
     security(("token" = ["admin"])),
@@ -200,23 +204,25 @@ pub async fn mute(target: Target, headers: HeaderMap, body: Bytes) -> Result<Jso
 )]
 pub async fn unmute(target: Target, headers: HeaderMap, body: Bytes) -> Result<StatusCode> {
     target.require(Scope::Admin)?;
-    let Unmute { nodes } = target.app.bodies.parse(&headers, body, from_json).await?;
+    let Unmute { nodes, sensors } = target.app.bodies.parse(&headers, body, from_json).await?;
     let at = now();
-    target.app.service.apply(&target.name, Entry::Mute { nodes: chosen(nodes)?, until: at, at }).await?;
+    target.app.service.apply(&target.name, muting(nodes, sensors, at, at)?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// A list that has come out empty by mistake must not silence the whole network.
-fn chosen(nodes: Option<Vec<String>>) -> Result<Vec<String>> {
-    match nodes {
-        Some(nodes) if nodes.is_empty() => {
-            Err(Error::invalid("nodes: is empty; leave it out to mean the whole network"))
-        }
-        nodes => Ok(nodes.unwrap_or_default()),
+fn muting(nodes: Option<Vec<String>>, sensors: Option<Vec<String>>, until: Time, at: Time) -> Result<Entry> {
+    let empty = |key| Err(Error::invalid(format!("{key}: is empty; leave it out to mean the whole network")));
+    match (nodes, sensors) {
+        (Some(_), Some(_)) => Err(Error::invalid("give nodes and sensors a request each")),
+        (Some(nodes), _) if nodes.is_empty() => empty("nodes"),
+        (_, Some(sensors)) if sensors.is_empty() => empty("sensors"),
+        (_, Some(sensors)) => Ok(Entry::MuteSensors { sensors, until, at }),
+        (nodes, None) => Ok(Entry::Mute { nodes: nodes.unwrap_or_default(), until, at }),
     }
 }
 
-fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+pub fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     if body.trim_ascii().is_empty() {
         return Err(Error::invalid("the body is empty, must be a JSON object"));
     }

@@ -21,13 +21,14 @@ use crate::detector::view::Summary;
         (name = "readings", description = "Ways to send readings. Each answers once they are on disk"),
         (name = "networks", description = "Defining networks and looking at them"),
         (name = "alarms", description = "Alarms and their events"),
+        (name = "incidents", description = "The alarms of one fault, and what people say of them"),
         (name = "session", description = "The dashboard's cookie"),
         (name = "server", description = "Health, metrics and pages"),
     ),
 )]
 struct Preamble;
 
-pub use shapes::{AlarmId, NetworkName, Networks, Observations, Protobuf};
+pub use shapes::{AlarmId, IncidentId, Moment, NetworkName, Networks, Observations, Protobuf};
 
 /// What is read or written by hand, and so has no type to describe it.
 #[expect(dead_code, reason = "only their schemas are used")]
@@ -45,6 +46,13 @@ mod shapes {
     #[into_params(parameter_in = Path)]
     pub struct AlarmId {
         #[param(example = "plant-1")]
+        id: String,
+    }
+
+    #[derive(IntoParams)]
+    #[into_params(parameter_in = Path)]
+    pub struct IncidentId {
+        #[param(example = "plant-i1")]
         id: String,
     }
 
@@ -97,8 +105,8 @@ mod shapes {
     }
 
     /// Seconds since 1970, or RFC 3339.
-    #[derive(ToSchema)]
-    #[serde(untagged)]
+    #[derive(serde::Deserialize, ToSchema)]
+    #[serde(untagged, expecting = "expected seconds since 1970, or a time in quotes")]
     pub enum Moment {
         Seconds(f64),
         Text(String),

@@ -16,12 +16,12 @@ use utoipa::ToSchema;
 use super::App;
 use super::connection::Seat;
 use super::observations::as_protobuf;
-use crate::detector::Alarm;
 use crate::detector::view::Posterior;
+use crate::detector::{Alarm, Incident};
 use crate::formats::proto::{self, server_message};
 use crate::formats::protobuf;
 use crate::service::Ack;
-use crate::store::{self, Event};
+use crate::store::{self, Event, Subject};
 
 /// Room for one observation of 100,000 sensors.
 const MESSAGE_BYTES: usize = 4 << 20;
@@ -45,12 +45,17 @@ pub enum Encoding {
 pub enum Outgoing<'a> {
     Ack(Ack),
     Alarm { cursor: String, alarm: &'a Alarm },
+    Incident { cursor: String, incident: &'a Incident },
     Posterior(Posterior),
 }
 
 impl<'a> Outgoing<'a> {
-    pub fn event(event: &'a Event) -> Option<Self> {
-        Some(Self::Alarm { cursor: event.cursor.to_string(), alarm: event.subject.alarm()? })
+    pub fn event(event: &'a Event) -> Self {
+        let cursor = event.cursor.to_string();
+        match &event.subject {
+            Subject::Alarm(alarm) => Self::Alarm { cursor, alarm },
+            Subject::Incident(incident) => Self::Incident { cursor, incident },
+        }
     }
 
     fn encode(self, encoding: Encoding) -> Message {
@@ -59,6 +64,9 @@ impl<'a> Outgoing<'a> {
             (Self::Ack(ack), _) => return Message::binary(protobuf::wrap_ack(&as_protobuf(ack))),
             (Self::Alarm { cursor, alarm }, _) => {
                 server_message::Message::Alarm(proto::AlarmEvent { cursor, alarm: Some(alarm.into()) })
+            }
+            (Self::Incident { cursor, incident }, _) => {
+                server_message::Message::Incident(proto::IncidentEvent { cursor, incident: Some(incident.into()) })
             }
             (Self::Posterior(posterior), _) => server_message::Message::Posterior(posterior.into()),
         };
@@ -135,7 +143,7 @@ impl Socket {
     /// Passes an event on, or closes if the subscription has failed, so that the client resumes from its cursor.
     pub async fn send_event(&mut self, event: store::Result<Arc<Event>>, encoding: Encoding) -> Option<()> {
         match event {
-            Ok(event) => self.send(Outgoing::event(&event).map(|message| (message, encoding))).await,
+            Ok(event) => self.send([(Outgoing::event(&event), encoding)]).await,
             Err(error) => self.close(Farewell(close_code::AGAIN, error.to_string())).await,
         }
     }

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::read::without_repeats;
-use super::{Season, Silence, Span};
+use super::{Schedule, Season, Silence, Span};
 use crate::irf::Inference;
 use crate::sensor::learned::{self, Direction, Watch};
 use crate::sensor::{Distribution, Range};
@@ -59,6 +59,8 @@ pub struct Definition {
     pub groups: IndexMap<String, Group>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Rule>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mutes: Vec<Schedule>,
 }
 
 impl Definition {
@@ -100,6 +102,9 @@ impl Definition {
 pub struct Node {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
+    /// The nodes in which a fault can show here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change_probability: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,6 +1,6 @@
 use std::fmt::Display;
 
-use super::{Definition, Error, Group, Node, Quoted, Rule, Sensor, Transition, suggestion};
+use super::{Definition, Error, Group, Node, Quoted, Rule, Schedule, Sensor, Transition, suggestion};
 use crate::irf::MAX_MATRIX_NODES;
 use crate::sensor::Known;
 use crate::sensor::learned::Zone;
@@ -10,6 +10,7 @@ pub const MAX_NAME_BYTES: usize = 4096;
 const MAX_NETWORK_NAME: usize = 64;
 /// Every new series is tried against every rule.
 const MAX_RULES: usize = 10_000;
+const MAX_MUTES: usize = 1000;
 /// Lets a row's probabilities be rounded, as in 0.3333 three times.
 const ROW_SUM_TOLERANCE: f64 = 1e-3;
 
@@ -64,6 +65,9 @@ impl Definition {
     pub fn validate(&self) -> Result<(), Error> {
         self.check_settings()?;
         each("nodes", &self.nodes, |node| self.check_node(node))?;
+        if let Some((name, _)) = self.nodes.iter().find(|(name, node)| node.depends_on.contains(name)) {
+            return Err(Error::at(&["nodes", name, "depends_on"], "lists the node itself"));
+        }
         each("sensors", &self.sensors, |sensor| {
             forbid(sensor.nodes.is_empty(), "nodes", "must list the nodes that the sensor watches")?;
             self.check_sensor(sensor)
@@ -72,6 +76,10 @@ impl Definition {
         require(self.rules.len() <= MAX_RULES, "rules", self.rules.len(), &format!("at most {MAX_RULES} long"))?;
         for (index, rule) in self.rules.iter().enumerate() {
             self.check_rule(rule).map_err(|error| error.within(&["rules", &index.to_string()]))?;
+        }
+        require(self.mutes.len() <= MAX_MUTES, "mutes", self.mutes.len(), &format!("at most {MAX_MUTES} long"))?;
+        for (index, mute) in self.mutes.iter().enumerate() {
+            self.check_mute(mute).map_err(|error| error.within(&["mutes", &index.to_string()]))?;
         }
         let Some(transition) = &self.transition else { return Ok(()) };
         forbid(self.step.is_some(), "step", "cannot be used with a `transition` matrix, which is one step")?;
@@ -95,6 +103,7 @@ impl Definition {
 
     fn check_node(&self, node: &Node) -> Result<(), Error> {
         forbid(node.labels.contains_key(""), "labels", "has a label with no name")?;
+        self.check_members("depends_on", &node.depends_on)?;
         check_prior(
             node.change_probability.or(self.change_probability),
             node.recovery_probability.or(self.recovery_probability),
@@ -154,6 +163,18 @@ impl Definition {
 
         forbid(rule.nodes.len() > 1, "nodes", "must be one node; declare a sensor that watches several")?;
         self.check_sensor(&rule.sensor())
+    }
+
+    /// A network that discovers its parts may not have met them yet.
+    fn check_mute(&self, mute: &Schedule) -> Result<(), Error> {
+        if !self.discovers() {
+            self.check_members("nodes", &mute.nodes)?;
+            if let Some(name) = mute.sensors.iter().find(|name| !self.sensors.contains_key(*name)) {
+                let hint = suggestion(name, self.sensors.keys().map(String::as_str));
+                return Err(Error::at(&["sensors"], format!("there is no sensor `{name}`{hint}")));
+            }
+        }
+        mute.check()
     }
 
     fn check_transition(&self, Transition { nodes, matrix }: &Transition) -> Result<(), Error> {

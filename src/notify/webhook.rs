@@ -1,66 +1,88 @@
-//! One request for each event, signed as Standard Webhooks describes.
+//! One request for each event, for programs.
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 
-use base64::prelude::*;
-use ring::digest::{SHA256, digest};
-use ring::hmac;
 use serde::Serialize;
+use tokio::time::Instant;
 
-use super::Notifier;
-use crate::detector::{Alarm, State};
-use crate::service::Subscription;
-use crate::store::{self, Store, now};
+use super::courier::{Content, Parcel};
+use super::{Feed, Links, Result};
+use crate::config::EventKind;
+use crate::detector::{Alarm, Incident, State};
+use crate::observation::Time;
+use crate::store::Subject;
 
 #[derive(Serialize)]
-struct Payload<'a> {
-    r#type: &'static str,
-    /// Of the newest thing that has happened to the alarm.
+struct Payload<'a, T> {
+    r#type: &'a str,
+    /// Of the newest thing that has happened to it.
     timestamp: String,
     url: String,
-    data: &'a Alarm,
+    data: &'a T,
 }
 
-pub async fn follow(
-    notifier: &Notifier,
-    store: &dyn Store,
-    mut events: Subscription,
-    key: Option<&hmac::Key>,
-) -> store::Result<Infallible> {
+pub async fn follow(feed: &mut Feed<'_>, kinds: &[EventKind]) -> Result<Infallible> {
+    let (notifier, store) = (feed.notifier, feed.store);
+    let interest = &notifier.interest;
+    let wants_alarm = |alarm: &Alarm| alarm.severity >= interest.min_severity && interest.covers(alarm);
+    // What is open and not yet of interest. To this receiver it is raised when it becomes so.
+    let mut withheld = HashSet::new();
+    feed.each_open(|query| store.alarms(query), |open| withheld.extend((!wants_alarm(&open)).then_some(open.id)))
+        .await?;
+    let withhold = |open: Incident| withheld.extend((!interest.wants(&open)).then_some(open.id));
+    feed.each_open(|query| store.incidents(query), withhold).await?;
     loop {
-        let event = events.next().await?;
-        let Some(alarm) = event.subject.alarm() else { continue };
-        let (id, body) = (message_id(alarm), body(alarm, notifier.page_of(alarm)));
-        let attempt = |request: reqwest::RequestBuilder| {
-            let timestamp = now().timestamp().as_second();
-            let request = request.header("webhook-id", &id).header("webhook-timestamp", timestamp).body(body.clone());
-            match key {
-                Some(key) => request.header("webhook-signature", signature(key, &id, timestamp, &body)),
-                None => request,
+        let deadline = Instant::now() + Feed::IDLE;
+        while let Some(event) = feed.next_by(deadline).await? {
+            let (kind, is_wanted, is_new) = match &event.subject {
+                Subject::Alarm(alarm) => (EventKind::Alarms, wants_alarm(alarm), alarm.is_new()),
+                Subject::Incident(incident) => (EventKind::Incidents, interest.wants(incident), incident.is_new()),
+            };
+            let is_first = withheld.remove(event.subject.id()) || is_new;
+            if !is_wanted && event.subject.state() == State::Open {
+                withheld.insert(event.subject.id().to_owned());
             }
-        };
-        notifier.courier.deliver(attempt).await;
-        notifier.delivered_up_to(store, event.cursor).await;
+            if is_wanted && kinds.contains(&kind) {
+                let delivered = notifier.courier.deliver(&parcel(&event.subject, is_first, &notifier.links)).await;
+                feed.settle().await;
+                delivered?;
+            }
+        }
+        feed.settle().await;
     }
 }
 
-fn body(alarm: &Alarm, url: String) -> String {
-    let r#type = match alarm.state {
-        State::Ended => "alarm.ended",
-        State::Open if alarm.is_new() => "alarm.raised",
-        State::Open => "alarm.updated",
+pub fn trial(incident: &Incident, links: &Links) -> Parcel {
+    let payload =
+        Payload { r#type: "test", timestamp: incident.raised_at.to_string(), url: links.home(), data: incident };
+    payload.pack(&incident.id, incident.revision, incident.raised_at)
+}
+
+fn parcel(subject: &Subject, is_first: bool, links: &Links) -> Parcel {
+    let verb = match subject.state() {
+        State::Ended => "ended",
+        State::Open if is_first => "raised",
+        State::Open => "updated",
     };
-    let timestamp = alarm.ended_at.or(alarm.located_at).unwrap_or(alarm.raised_at).to_string();
-    serde_json::to_string(&Payload { r#type, timestamp, url, data: alarm }).expect("alarms are plain data")
+    match subject {
+        Subject::Alarm(data) => {
+            let time = data.ended_at.or(data.located_at.max(data.warned_at)).unwrap_or(data.raised_at);
+            let (r#type, url) = (&format!("alarm.{verb}"), links.alarm(&data.id));
+            Payload { r#type, timestamp: time.to_string(), url, data }.pack(&data.id, data.revision, data.raised_at)
+        }
+        Subject::Incident(data) => {
+            let (r#type, timestamp) = (&format!("incident.{verb}"), data.updated_at.to_string());
+            Payload { r#type, timestamp, url: links.incident(data), data }.pack(&data.id, data.revision, data.raised_at)
+        }
+    }
 }
 
-/// The same on every retry. It is a hash because it must have no full stop, and a network's name may; the time
-/// keeps it apart from another server's `plant-1`.
-fn message_id(alarm: &Alarm) -> String {
-    let identity = format!("{} {} {}", alarm.id, alarm.revision, alarm.raised_at.seconds().floor());
-    format!("msg_{}", BASE64_URL_SAFE_NO_PAD.encode(&digest(&SHA256, identity.as_bytes()).as_ref()[..18]))
-}
-
-fn signature(key: &hmac::Key, id: &str, timestamp: i64, body: &str) -> String {
-    format!("v1,{}", BASE64_STANDARD.encode(hmac::sign(key, format!("{id}.{timestamp}.{body}").as_bytes())))
+impl<T: Serialize> Payload<'_, T> {
+    /// The time keeps it apart from another server's `plant-1`.
+    fn pack(&self, id: &str, revision: u32, raised_at: Time) -> Parcel {
+        let identity = format!("{id} {revision} {}", raised_at.seconds().floor());
+        let body = serde_json::to_string(self).expect("events are plain data");
+        Parcel { about: id.into(), content: Content::Text { identity, body } }
+    }
 }

@@ -24,6 +24,18 @@ pub struct Series {
     pub counter: bool,
 }
 
+impl Series {
+    /// How the metrics of a service graph begin, as Tempo and the OpenTelemetry collector export them.
+    pub const SERVICE_GRAPH: &str = "traces_service_graph_";
+
+    /// The client and the server, if this series of a service graph measures the calls from one to the other.
+    pub fn call(&self) -> Option<(&str, &str)> {
+        let label = |key| self.labels.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str());
+        label("__name__").filter(|metric| metric.starts_with(Self::SERVICE_GRAPH))?;
+        label("client").zip(label("server")).filter(|(client, server)| !client.is_empty() && !server.is_empty())
+    }
+}
+
 impl Naming {
     pub fn describe(self, name: &str) -> Series {
         let mut series = match self {
@@ -39,6 +51,9 @@ impl Naming {
         }
         series.labels.sort_by(|a, b| a.0.cmp(&b.0));
         series.labels.dedup_by(|a, b| a.0 == b.0);
+        if let Some(server) = series.call().map(|(_, server)| server.to_owned()) {
+            series.node = server;
+        }
         series
     }
 
@@ -125,6 +140,14 @@ mod tests {
     fn influx_names() {
         let labels = [("field", "reads/s"), ("measurement", "a=b c"), ("path", "/x,y="), ("z z", "1")];
         check(Naming::Influx, r"a=b\ c,path=/x\,y\=,z\ z=1/reads\/s", r"a=b\ c,path=/x\,y\=,z\ z=1", &labels, false);
+    }
+
+    #[test]
+    fn a_series_of_a_service_graph_watches_its_server() {
+        let call =
+            Naming::Prometheus.describe(r#"tempo:3200/traces_service_graph_request_total{client="a",server="b"}"#);
+        assert_eq!((call.call(), &*call.node), (Some(("a", "b")), "b"));
+        assert_eq!(Naming::Prometheus.describe(r#"h/dns_total{client="a",server="b"}"#).node, "h");
     }
 
     #[test]

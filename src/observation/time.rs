@@ -40,6 +40,17 @@ impl Time {
         Self(self.0.saturating_sub(nanos(span)))
     }
 
+    /// For a sentence: to the second, or as a number if it is too early to be a date.
+    pub fn told(self) -> String {
+        /// Earlier times are row numbers or seconds from the start of a recording, not dates in the early 1970s.
+        const FIRST_DATE_SECONDS: f64 = 1e8;
+        if self.seconds().abs() < FIRST_DATE_SECONDS {
+            format!("time {}", self.seconds())
+        } else {
+            format!("{:.0}", self.timestamp())
+        }
+    }
+
     pub fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_nanosecond(self.0.into()).expect("a timestamp holds any 64-bit count of nanoseconds")
     }

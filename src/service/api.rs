@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::{Ack, Applied, Error, Intake, Query, Reply, Request, Result, Service};
-use crate::detector::{Alarm, Entry, Incident};
+use crate::detector::{Alarm, Entry, Expectation, Feedback, Incident, Remark};
 use crate::network::Definition;
 use crate::observation::Batch;
-use crate::store::{Subject, Topic, now};
+use crate::store::{Selection, Subject, Topic, now};
 
 impl Service {
     /// Takes the batches in order, all in one commit, and acks each.
@@ -66,6 +66,35 @@ impl Service {
             Some(alarm) => Ok(alarm),
             None => self.alarm(id).await,
         }
+    }
+
+    /// Passes on what a person says of an incident, and gives its state. To one that has ended, nothing happens.
+    pub async fn tell(self: &Arc<Self>, id: &str, feedback: Feedback) -> Result<Incident> {
+        let told = match self.apply(network_of(id), Entry::Feedback(feedback)).await {
+            Ok(applied) => applied.incidents.into_iter().find(|incident| incident.id == id),
+            Err(Error::NotFound(_)) => None,
+            Err(error) => return Err(error),
+        };
+        match told {
+            Some(incident) => Ok(incident),
+            None => self.incident(id).await,
+        }
+    }
+
+    /// An incident is often called expected once it is over, when only the store knows how its sensors moved.
+    pub async fn expect(self: &Arc<Self>, id: &str, Remark { at, note }: Remark) -> Result<Incident> {
+        let Incident { summary, network, .. } = self.incident(id).await?;
+        let (networks, incident) = (Some(vec![network]), Some(id.to_owned()));
+        let (mut wanted, mut sensors) = (Selection { networks, incident, limit: 1000, ..Selection::default() }, vec![]);
+        loop {
+            let page = self.store.alarms(wanted.clone()).await?;
+            sensors.extend(page.items.into_iter().flat_map(|alarm| alarm.sensors));
+            wanted.before = page.next;
+            if page.next.is_none() {
+                break;
+            }
+        }
+        self.tell(id, Feedback::Expect(Expectation { incident: id.into(), summary, at, note, sensors })).await
     }
 
     /// The detector has it while it is filling, and the store afterwards.

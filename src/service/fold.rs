@@ -9,7 +9,7 @@ use super::Handle;
 use super::metrics::Tally;
 use super::request::{Ack, Applied, Error, Intake, Query, Reply, Request, Result};
 use crate::detector::view::{Sensors, Summary};
-use crate::detector::{Detector, Entry, Limits, Receipt, Track};
+use crate::detector::{Annotation, Detector, Entry, Expectation, Feedback, Limits, Receipt, Track};
 use crate::network::Definition;
 use crate::observation::{Batch, Time};
 use crate::store::{self, Commit, Subject, format1};
@@ -47,6 +47,16 @@ pub struct Status {
 #[derive(Serialize, utoipa::ToSchema)]
 pub struct History {
     sensors: Vec<Track>,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Expectations<'a> {
+    expected: &'a [Expectation],
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Annotations<'a> {
+    annotations: Vec<&'a Annotation>,
 }
 
 impl Fold {
@@ -119,7 +129,7 @@ impl Fold {
             };
             self.detector = Some(Detector::new(*definition, limits, 0).map_err(|e| unreadable(&e))?);
         }
-        self.detector.iter_mut().for_each(|detector| detector.replay(&entries, &commit.alarms()));
+        self.detector.iter_mut().for_each(|detector| detector.replay(&entries, &commit.alarms(), &commit.incidents()));
         Ok(())
     }
 
@@ -165,6 +175,10 @@ impl Fold {
                 Ok(Reply::Applied(Applied { created: false, alarms, incidents }))
             }
             Request::Delete => {
+                let first = |detector: &Detector| detector.open_incidents().next().map(|incident| incident.id.clone());
+                while let Some(incident) = first(self.defined()?) {
+                    self.apply(&Entry::Feedback(Feedback::Close { incident, at: arrival }))?;
+                }
                 // Closing one may end others, such as a group's.
                 let oldest = |detector: &Detector| detector.open_alarms().next().map(|alarm| alarm.id.clone());
                 while let Some(alarm) = oldest(self.defined()?) {
@@ -257,6 +271,7 @@ impl Fold {
         let mut receipt = self.defined()?.apply(entry)?;
         self.log(entry);
         self.tally.count_alarms(&receipt.events);
+        self.tally.count_incidents(&receipt.incidents);
         self.commit.events.extend(receipt.events.drain(..).map(Subject::Alarm));
         self.commit.events.extend(receipt.incidents.drain(..).map(Subject::Incident));
         self.commit.excerpts.extend(receipt.excerpts.drain(..).map(|(alarm, excerpt)| (alarm, json(&excerpt))));
@@ -286,6 +301,8 @@ impl Fold {
             Query::History { sensors, node } => {
                 json(&History { sensors: detector.history(&sensors, node.as_deref())? })
             }
+            Query::Expectations => json(&Expectations { expected: detector.expectations() }),
+            Query::Annotations => json(&Annotations { annotations: detector.annotations().collect() }),
             Query::Excerpt { alarm } => match detector.excerpt(&alarm) {
                 Some(excerpt) => json(&excerpt),
                 None => return Err(Error::NotFound(format!("there is no excerpt for the alarm {alarm:?}"))),

@@ -8,11 +8,12 @@ use prometheus::{
 };
 
 use crate::detector::view::Summary;
-use crate::detector::{Alarm, Detector, Kind};
+use crate::detector::{Alarm, Detector, Incident, Kind, News, Severity};
 use crate::store::DAMAGED_RECORDS;
 
 const OUTCOMES: [&str; 4] = ["accepted", "missing", "stale", "rejected"];
 const KINDS: [(Kind, &str); 3] = [(Kind::Change, "change"), (Kind::Group, "group"), (Kind::Silence, "silence")];
+const SEVERITIES: [Severity; 3] = [Severity::Info, Severity::Warning, Severity::Critical];
 /// A network exports this many nodes, the most probable ones, so that it cannot swamp Prometheus.
 const EXPORTED_NODES: usize = 100;
 
@@ -21,6 +22,8 @@ pub struct Metrics {
     readings: IntCounterVec,
     alarms: IntCounterVec,
     open: IntGaugeVec,
+    incidents: IntCounterVec,
+    open_incidents: IntGaugeVec,
     sensors: IntGaugeVec,
     up: IntGaugeVec,
     probability: GaugeVec,
@@ -45,6 +48,12 @@ impl Metrics {
             alarms: counters("onset_alarms_total", "Alarms raised.", &["network", "kind"]),
             refused: counters("onset_refused_total", "Requests and connections turned away.", &["reason"]),
             open: gauges("onset_alarms_open", "Alarms that have not ended."),
+            incidents: counters(
+                "onset_incidents_total",
+                "Incidents that reached a severity.",
+                &["network", "severity"],
+            ),
+            open_incidents: gauges("onset_incidents_open", "Incidents that have not ended."),
             sensors: gauges("onset_sensors", "Sensors, declared or discovered."),
             up: gauges("onset_network_up", "Whether the network's last commit succeeded."),
             probability: register(&registry, GaugeVec::new(probability, &["network", "node"])),
@@ -78,6 +87,8 @@ impl Metrics {
             readings: OUTCOMES.map(|outcome| self.readings.with_label_values(&[network, outcome])),
             alarms: KINDS.map(|(_, kind)| self.alarms.with_label_values(&[network, kind])),
             open: self.open.with_label_values(&[network]),
+            incidents: SEVERITIES.map(|severity| self.incidents.with_label_values(&[network, severity.name()])),
+            open_incidents: self.open_incidents.with_label_values(&[network]),
             sensors: self.sensors.with_label_values(&[network]),
             up: self.up.with_label_values(&[network]),
             probability: self.probability.clone(),
@@ -91,7 +102,10 @@ impl Metrics {
         let network = metrics.network.as_str();
         OUTCOMES.iter().for_each(|outcome| drop(self.readings.remove_label_values(&[network, outcome])));
         KINDS.iter().for_each(|(_, kind)| drop(self.alarms.remove_label_values(&[network, kind])));
-        [&self.open, &self.sensors, &self.up].iter().for_each(|gauge| drop(gauge.remove_label_values(&[network])));
+        SEVERITIES.iter().for_each(|severity| drop(self.incidents.remove_label_values(&[network, severity.name()])));
+        [&self.open, &self.open_incidents, &self.sensors, &self.up]
+            .iter()
+            .for_each(|gauge| drop(gauge.remove_label_values(&[network])));
         metrics.export(Vec::new());
     }
 }
@@ -106,6 +120,8 @@ pub(super) struct NetworkMetrics {
     readings: [IntCounter; 4],
     alarms: [IntCounter; 3],
     open: IntGauge,
+    incidents: [IntCounter; 3],
+    open_incidents: IntGauge,
     sensors: IntGauge,
     pub up: IntGauge,
     probability: GaugeVec,
@@ -115,11 +131,12 @@ pub(super) struct NetworkMetrics {
 impl NetworkMetrics {
     pub fn add(&self, tally: &Tally) {
         let counters = self.readings.iter().zip(tally.readings).chain(self.alarms.iter().zip(tally.alarms));
-        counters.for_each(|(counter, count)| counter.inc_by(count));
+        counters.chain(self.incidents.iter().zip(tally.incidents)).for_each(|(counter, count)| counter.inc_by(count));
     }
 
     pub fn count(&self, summary: &Summary) {
         self.open.set(summary.open_alarms as i64);
+        self.open_incidents.set(summary.open_incidents as i64);
         self.sensors.set(summary.sensor_count as i64);
     }
 
@@ -144,12 +161,18 @@ impl NetworkMetrics {
 pub(super) struct Tally {
     readings: [u64; 4],
     alarms: [u64; 3],
+    incidents: [u64; 3],
 }
 
 impl Tally {
     /// Accepted, missing, stale and rejected.
     pub fn count_readings(&mut self, counts: [u64; 4]) {
         self.readings.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
+    }
+
+    pub fn count_incidents(&mut self, events: &[Incident]) {
+        let rises = |incident: &&Incident| incident.is_new() || incident.news == News::Escalated;
+        events.iter().filter(rises).for_each(|incident| self.incidents[incident.severity as usize] += 1);
     }
 
     pub fn count_alarms(&mut self, events: &[Alarm]) {

@@ -31,7 +31,7 @@ use tokio_util::task::TaskTracker;
 pub use api::network_of;
 pub use backoff::Backoff;
 pub use budget::{Budget, Lease};
-pub use fold::{History, Status};
+pub use fold::{Annotations, Expectations, History, Status};
 pub use metrics::Metrics;
 pub use offload::{INLINE_BYTES, offload};
 pub use peers::Peers;

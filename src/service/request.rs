@@ -50,6 +50,8 @@ pub enum Query {
     Excerpt {
         alarm: String,
     },
+    Expectations,
+    Annotations,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

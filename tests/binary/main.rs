@@ -7,6 +7,8 @@ mod cluster;
 mod demo;
 mod files;
 mod guarantees;
+mod incidents;
+mod messages;
 mod mqtt;
 mod notify;
 mod otlp;

@@ -123,28 +123,62 @@ fn each_alertmanager_gets_open_alarms_and_their_ends_by_itself() {
     let setup = with_plant(Setup::new());
     let id = raise(&setup.start(), 1);
     let (dead, alive) = (Receiver::start(503), Receiver::start(200));
-    let config = format!("[[notify]]\nalertmanager = ['{}', '{}/prefix/']", dead.url(), alive.url());
+    let config =
+        format!("[[notify]]\nalertmanager = ['{}', '{}/prefix/']\nmin_firing = '1ms'", dead.url(), alive.url());
     let server = setup.config(&config).start();
 
     let request = &alive.wait_for(1, 200)[0];
     let firing = &request.json()[0];
     assert_eq!(request.path, "/prefix/api/v2/alerts");
-    let labels =
-        json!({"alertname": "OnsetChange", "network": "plant", "kind": "change", "alarm_id": id, "site": "north"});
+    let labels = json!({"alertname": "OnsetChange", "network": "plant", "kind": "change", "alarm_id": id, "incident": "plant-i1", "severity": "warning", "site": "north"});
     assert_eq!(firing["labels"], labels);
     assert_eq!(firing["annotations"]["node"], "pump");
     assert_eq!(firing["generatorURL"], format!("{}/#/alarms/{id}", server.url));
 
     close(&server, &id);
     dead.answer(200, "");
+    let has_ended = |request: &Received| {
+        request.json()[0]["endsAt"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap() < jiff::Timestamp::now()
+    };
     for receiver in [alive, dead] {
-        let requests = receiver.wait_for(2, 200);
-        let has_ended = |request: &Received| {
-            request.json()[0]["endsAt"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap() < jiff::Timestamp::now()
-        };
-        assert_eq!([has_ended(&requests[0]), has_ended(&requests[1])], [false, true]);
-        assert_eq!(requests[1].json()[0]["labels"], labels);
+        let end = eventually("the end", || receiver.wait_for(2, 200).pop().filter(has_ended));
+        assert!(!has_ended(&receiver.wait_for(1, 200)[0]));
+        assert_eq!(end.json()[0]["labels"], labels);
     }
+}
+
+#[test]
+fn a_refused_event_is_set_aside_and_a_receiver_that_is_gone_gets_no_more() {
+    let (picky, gone) = (Receiver::start(400), Receiver::start(410));
+    let server = with_plant(Setup::new().config(&(webhook(&picky.url()) + &webhook(&gone.url())))).start();
+    let id = raise(&server, 1);
+    picky.wait_for(1, 400);
+    eventually("the stop", || (total(&server, "onset_notifier_stopped", "") == 1.0).then_some(()));
+    picky.answer(200, "");
+    close(&server, &id);
+
+    assert_eq!(story(&picky.wait_for(1, 200)), ["alarm.ended plant-1"]);
+    assert_eq!((gone.wait_for(1, 410).len(), total(&server, "onset_notifications_total", "set_aside")), (1, 2.0));
+    assert!(server.log().contains("the notification of plant-1 to"));
+}
+
+#[test]
+fn each_receiver_hears_only_what_it_asks_for() {
+    let receiver = Receiver::start(200);
+    let hook = |(path, keys): (&str, &str)| webhook(&format!("{}/{path}", receiver.url())) + keys + "\n";
+    let hooks = [
+        ("south", "labels.site = 'south'"),
+        ("elsewhere", "networks = ['mill']"),
+        ("critical", "min_severity = 'critical'"),
+        ("north", "labels.site = ['north', 'east']\nnetworks = 'plant'\nevents = ['alarms', 'incidents']"),
+    ];
+    let server = with_plant(Setup::new().config(&hooks.map(hook).concat())).start();
+    close(&server, &raise(&server, 1));
+    let requests = receiver.wait_for(4, 200);
+    let expected =
+        ["alarm.raised plant-1", "incident.raised plant-i1", "alarm.ended plant-1", "incident.ended plant-i1"];
+    assert_eq!(story(&requests), expected);
+    assert!(requests.iter().all(|request| request.path == "/north"));
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn alertmanager(pager: &Receiver) -> Peer {
 }
 
 fn notifying(alertmanager: &Peer) -> Setup {
-    Setup::new().config(&format!("[[notify]]\nalertmanager = ['{}']", alertmanager.url("http")))
+    Setup::new().config(&format!("[[notify]]\nalertmanager = ['{}']\nmin_firing = '3s'", alertmanager.url("http")))
 }
 
 /// The first alert that the pager hears is `firing`, or `resolved`.
@@ -73,6 +73,7 @@ fn a_metric_shifts_and_its_alert_fires_and_resolves() {
     let alert = paged(&pager, "firing");
     let expected = json!({
         "alertname": "OnsetChange", "network": "house", "kind": "change", "alarm_id": "house-1",
+        "incident": "house-i1", "severity": "warning",
         "instance": exporter.address, "job": "house", "metric": "boiler_celsius", "room": "attic",
     });
     assert_eq!(alert["labels"], expected);
@@ -106,6 +107,33 @@ fn an_alarm_that_came_and_went_during_an_outage_still_pages() {
     let labels = &paged(&pager, "firing")["labels"];
     assert_eq!([&labels["k8s_io_name"], &labels["exported_kind"]], ["\"<é>\"\n", "Pod"]);
     assert_eq!(paged(&pager, "resolved")["labels"], *labels);
+}
+
+/// It takes six minutes: `cargo test --test binary default_timings -- --ignored`.
+#[test]
+#[ignore = "it waits for Alertmanager's default group_interval"]
+fn short_alarms_page_on_alertmanagers_default_timings() {
+    assert!(installed(&[ALERTMANAGER]));
+    let pager = Receiver::start(200);
+    let mut alertmanager = alertmanager(&pager);
+    let receivers = json!([{"name": "pager", "webhook_configs": [{"url": pager.url()}]}]);
+    alertmanager.write("config.yml", &json!({"route": {"receiver": "pager"}, "receivers": receivers}).to_string());
+    alertmanager.start();
+    let setup = Setup::new().config(&format!("[[notify]]\nalertmanager = '{}'", alertmanager.url("http")));
+    let server = setup.file("--network", "plant.json", &plant::definition("plant").to_string()).start();
+
+    // The first waits for `group_wait`. The second comes just after a notification, and waits for `group_interval`.
+    for (time, id, seconds) in [(1, "plant-1", 35), (100, "plant-2", 305)] {
+        server.observe("plant", pump(time, BROKEN));
+        assert_eq!(server.post(&format!("/v1/alarms/{id}/close"), "").0, 200);
+        std::thread::sleep(std::time::Duration::from_secs(seconds));
+        let alerts =
+            pager.wait_for(1, 200).into_iter().flat_map(|page| page.json()["alerts"].as_array().unwrap().clone());
+        assert!(
+            alerts.into_iter().any(|alert| alert["labels"]["alarm_id"] == id && alert["status"] == "firing"),
+            "{id}"
+        );
+    }
 }
 
 /// Sends each metric so many samples in version 2.0, which the Prometheus of a stable distribution does not send yet.

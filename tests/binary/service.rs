@@ -166,7 +166,7 @@ fn events_resume_after_a_cursor_across_a_restart() {
     };
     let events = || server.request(Method::GET, "/v1/events?network=plant&after=start");
     assert_eq!(first_sent(events()), raised);
-    assert_eq!(first_sent(events().header("Last-Event-ID", cursor)), ended);
+    assert_eq!(first_sent(events().header("Last-Event-ID", cursor))["incident"]["id"], raised["alarm"]["incident"]);
 }
 
 #[test]
@@ -235,8 +235,12 @@ fn protobuf_is_answered_in_protobuf() {
     let mut socket = server.socket("/v1/networks/plant/stream?format=protobuf");
     socket.0.send(Message::binary(observation(2.0, BROKEN))).unwrap();
     let mut next = || proto::ServerMessage::decode(socket.0.read().unwrap().into_data()).unwrap().message.unwrap();
-    use server_message::Message::{Ack, Alarm};
-    let ((Ack(ack), Alarm(event)) | (Alarm(event), Ack(ack))) = (next(), next()) else { panic!("an ack and an alarm") };
+    use server_message::Message::{Ack, Alarm, Incident};
+    let mut messages = [next(), next(), next()];
+    messages.sort_by_key(|message| !matches!(message, Ack(_)));
+    let [Ack(ack), Alarm(event), Incident(raised)] = messages else { panic!("{messages:?}") };
+    let incident = raised.incident.unwrap();
+    assert_eq!((&*incident.id, &*incident.causes[0].node), (ack.alarms[0].incident(), "pump"));
     assert_eq!((ack.alarms[0].node(), ack.alarms[0].raised_at), ("pump", 2.0));
     assert_eq!(event.alarm.as_ref(), ack.alarms.first());
 }

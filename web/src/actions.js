@@ -1,4 +1,4 @@
-// Closing and muting. Each says what it will do before it does it.
+// Closing, muting and answering incidents. Each says what it will do before it does it.
 
 import { post } from "./api.js";
 import { h, render } from "./shared/dom.js";
@@ -6,7 +6,7 @@ import { listed } from "./shared/format.js";
 
 /** @import { Child } from "./shared/dom.js" */
 /** @import { Context } from "./main.js" */
-/** @import { Alarm } from "./shared/types.js" */
+/** @import { Alarm, Incident } from "./shared/types.js" */
 
 const MUTE_SPANS = { "30m": "30 minutes", "2h": "2 hours", "8h": "8 hours", "1d": "1 day", "7d": "1 week" };
 
@@ -47,6 +47,27 @@ export function muteButton(context, network, nodes, muted) {
   return action(context, "button", "Mute", question, (form) =>
     post(["networks", network, "mute"], { ...scope, for: form.get("span") }),
   );
+}
+
+/**
+ * @param {Context} context
+ * @param {Incident} incident
+ */
+export function incidentButtons(context, { id, state, severity, acknowledged, expected }) {
+  /** @type {(verb: string, route: string, title: string, effect: string) => Child} */
+  const withNote = (verb, route, title, effect) => {
+    const note = h("label", {}, "Note ", h("input", { name: "note", maxlength: 250 }));
+    return action(context, "button", verb, [h("h2", {}, title), h("p", {}, effect), note], (form) =>
+      post(["incidents", id, route], { note: form.get("note") || undefined }),
+    );
+  };
+  const likeOf = "It is closed, and changes like it, up to about this size, will notify nobody.";
+  return [
+    state === "open" &&
+      !acknowledged &&
+      withNote("Acknowledge", "acknowledge", `Acknowledge ${id}?`, "It stays open, and its reminders stop."),
+    severity !== "info" && !expected && withNote("Expected", "expected", `Was ${id} expected?`, likeOf),
+  ];
 }
 
 /** @param {Context} context */

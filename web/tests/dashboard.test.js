@@ -77,6 +77,22 @@ describe("the dashboard", { concurrency: 3 }, () => {
     await page.getByText("lasted 10 s").waitFor();
   });
 
+  test("an alarm's page gives its incident's cause and annotations, and takes an acknowledgement", async (t) => {
+    const server = await serve(t);
+    const { run } = await plant(server);
+    await run("pump");
+    const { changed_at } = await server.call("GET", "alarms/plant-1");
+    await server.call("POST", "networks/plant/annotations", { time: changed_at - 5, nodes: ["pump"], text: HOSTILE });
+    const page = await visit(t, `${server.url}/#/alarms/plant-1`);
+    await page.locator(".legend").getByText(HOSTILE).waitFor();
+    assert.equal(await page.locator(".causes .name").first().innerText(), "pump");
+
+    await button(page, "Acknowledge").click();
+    await page.getByLabel("Note").fill("On it");
+    await confirm(page, "Acknowledge");
+    await page.getByText(/^Acknowledged at .*On it$/).waitFor();
+  });
+
   test("an alarm is muted, unmuted and closed from its page", async (t) => {
     const server = await serve(t);
     const { run } = await plant(server);

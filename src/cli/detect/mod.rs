@@ -1,9 +1,9 @@
 //! `onset detect`: the server's detector, over recorded files.
 
-mod incidents;
+mod score;
 
 use std::io::{self, BufWriter, IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::anyhow;
@@ -11,17 +11,18 @@ use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 
 use super::console::Console;
-use super::input::{FileFlags, Overrides, Recording, read_network};
+use super::graph::add_dependencies;
+use super::input::{FileFlags, Overrides, Recording, name_after, read_network};
 use super::outcomes::Outcomes;
 use super::past::PastFlags;
 use super::report::Report;
-use super::text::{AlarmText, counted, moment};
+use super::text::{AlarmText, IncidentText, counted, moment};
 use crate::detector::view::Page;
-use crate::detector::{Alarm, Detector, Limits};
+use crate::detector::{Alarm, Detector, Incident, Limits};
 use crate::formats::file::{self, Chunk, Listener};
 use crate::network::Definition;
 use crate::observation::Time;
-use incidents::Score;
+use score::Score;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +32,13 @@ pub struct Args {
     /// The network's definition. Without one, every column or name is a sensor that learns what is normal
     #[arg(long, value_name = "FILE")]
     network: Option<PathBuf>,
-    /// Print each alarm's final state, one a line
+    /// A table of which node depends on which, to add to the network
+    #[arg(long, value_name = "TABLE")]
+    graph: Option<PathBuf>,
+    /// What to print and score
+    #[arg(long, value_enum, default_value_t, conflicts_with = "trace")]
+    show: Show,
+    /// Print each one's final state, one a line
     #[arg(long)]
     json: bool,
     /// Print the posterior after each observation, one a line
@@ -42,7 +49,7 @@ pub struct Args {
     /// Only learn before this time, and raise nothing
     #[arg(long, value_name = "TIME")]
     learn_until: Option<String>,
-    /// Score the alarms against a table of known incidents, each with a start and an end
+    /// Score what is shown against a table of known incidents, each with a start and an end
     #[arg(long, value_name = "FILE")]
     incidents: Option<PathBuf>,
     /// Also write the alarms and their charts as one web page
@@ -54,10 +61,22 @@ pub struct Args {
     past: PastFlags,
 }
 
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Show {
+    /// Each change
+    #[default]
+    Alarms,
+    /// The alarms of each fault together, with its likely causes
+    Incidents,
+}
+
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let definition = definition(&args)?;
+    let mut definition = definition(&args)?;
     let report = args.report.as_deref().map(|path| Report::new(path, &args.files)).transpose()?;
     let console = Console::new(!args.trace || !io::stdout().is_terminal());
+    if let Some(table) = &args.graph {
+        add_dependencies(&mut definition, table, console.clone())?;
+    }
     let recording = Recording::open(&args.files, args.past, args.flags.options(Some(&definition)), &console)?;
     let options = recording.options.clone();
     let zone = options.timezone.clone().unwrap_or(TimeZone::UTC);
@@ -86,14 +105,23 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         report.write(&run.detector, &run.alarms.values().collect::<Vec<_>>(), &zone)?;
     }
 
-    if args.json {
-        run.alarms.values().try_for_each(|alarm| write_line(alarm, &mut out))?;
-    } else if !args.trace {
-        run.alarms.values().try_for_each(|alarm| writeln!(out, "{}\n", AlarmText(alarm, &zone)))?;
-        writeln!(out, "{}", run.summary(&zone))?;
+    match args.show {
+        _ if args.trace => {}
+        Show::Alarms if args.json => run.alarms.values().try_for_each(|alarm| write_line(alarm, &mut out))?,
+        Show::Incidents if args.json => run.incidents.values().try_for_each(|one| write_line(one, &mut out))?,
+        Show::Alarms => run.alarms.values().try_for_each(|alarm| writeln!(out, "{}\n", AlarmText(alarm, &zone)))?,
+        Show::Incidents => {
+            run.incidents.values().try_for_each(|one| writeln!(out, "{}\n", IncidentText(one, &zone)))?
+        }
+    }
+    if !args.json && !args.trace {
+        writeln!(out, "{}", run.summary(args.show, &zone))?;
     }
     if let Some(incidents) = incidents {
-        let score = Score::new(&incidents, &run.alarms.values().collect::<Vec<_>>(), run.watched(), &zone);
+        let score = match args.show {
+            Show::Alarms => Score::of_alarms(&incidents, run.alarms.values(), run.watched(), &zone),
+            Show::Incidents => Score::of_incidents(&incidents, run.incidents.values(), run.watched(), &zone),
+        };
         if args.json || args.trace { write!(io::stderr(), "{score}")? } else { write!(out, "\n{score}")? }
     }
     Ok(out.flush()?)
@@ -107,12 +135,6 @@ fn definition(args: &Args) -> anyhow::Result<Definition> {
     args.overrides.apply(definition)
 }
 
-/// The file's name, if a network may have it.
-fn name_after(path: &Path) -> String {
-    let stem = path.file_stem().and_then(|stem| stem.to_str());
-    stem.filter(|&stem| stem != "-" && crate::network::check_network_name(stem).is_ok()).unwrap_or("data").to_owned()
-}
-
 fn write_line(value: &impl serde::Serialize, out: &mut impl Write) -> io::Result<()> {
     serde_json::to_writer(&mut *out, value)?;
     out.write_all(b"\n")
@@ -124,6 +146,7 @@ struct Run {
     learn_until: Option<Time>,
     /// Each one's latest state, in the order in which they were raised.
     alarms: IndexMap<String, Alarm>,
+    incidents: IndexMap<String, Incident>,
     outcomes: Outcomes,
     observations: u64,
     /// The earliest time and the latest.
@@ -139,7 +162,16 @@ impl Run {
         report: Option<Report>,
     ) -> anyhow::Result<Self> {
         let detector = Detector::new(definition, Limits::default(), 0)?;
-        Ok(Self { detector, learn_until, alarms: IndexMap::new(), outcomes, observations: 0, period: None, report })
+        Ok(Self {
+            detector,
+            learn_until,
+            alarms: IndexMap::new(),
+            incidents: IndexMap::new(),
+            outcomes,
+            observations: 0,
+            period: None,
+            report,
+        })
     }
 
     fn feed(&mut self, chunk: &Chunk) -> anyhow::Result<()> {
@@ -172,6 +204,7 @@ impl Run {
             report.keep(receipt.excerpts);
         }
         self.alarms.extend(receipt.events.into_iter().map(|alarm| (alarm.id.clone(), alarm)));
+        self.incidents.extend(receipt.incidents.into_iter().map(|incident| (incident.id.clone(), incident)));
         Ok(())
     }
 
@@ -186,6 +219,7 @@ impl Run {
     fn finish(&mut self, console: &Console, zone: &TimeZone) -> anyhow::Result<()> {
         self.outcomes.finish()?;
         self.alarms.extend(self.detector.open_alarms().map(|alarm| (alarm.id.clone(), alarm.clone())));
+        self.incidents.extend(self.detector.last_incidents().into_iter().map(|last| (last.id.clone(), last)));
         if let Some((until, (_, last))) = self.learn_until.zip(self.period).filter(|(until, (_, last))| until > last) {
             let (until, last) = (moment(until, zone), moment(last, zone));
             console.note(&format!("nothing was watched: --learn-until is {until}, and the readings end at {last}"));
@@ -199,12 +233,18 @@ impl Run {
         (self.learn_until.map_or(first, |until| until.max(first)), last)
     }
 
-    fn summary(&self, zone: &TimeZone) -> String {
+    fn summary(&self, show: Show, zone: &TimeZone) -> String {
         let (first, last) = self.period.unwrap_or_default();
         let alarms = match (self.alarms.len(), self.alarms.values().filter(|alarm| alarm.ended_at.is_none()).count()) {
             (0, _) => "No alarms".to_owned(),
             (all, 0) => counted(all as u64, "alarm"),
             (all, open) => format!("{}, {open} still open,", counted(all as u64, "alarm")),
+        };
+        let alarms = match show {
+            Show::Incidents if !self.incidents.is_empty() => {
+                format!("{} of {alarms}", counted(self.incidents.len() as u64, "incident"))
+            }
+            _ => alarms,
         };
         format!("{alarms} in {} from {} to {}.", self.outcomes.summary(), moment(first, zone), moment(last, zone))
     }

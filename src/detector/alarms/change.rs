@@ -20,6 +20,12 @@ const ROUNDS_TO_UNFOLD: u32 = 20;
 const ROUNDS_TO_QUIET: u32 = 200;
 const CLOSED_NORMALS_KEPT: usize = 4;
 
+impl Member {
+    pub(super) fn is_expected(&self, cx: Context) -> bool {
+        self.peak.as_ref().is_some_and(|peak| cx.evidence.is_expected(peak))
+    }
+}
+
 impl Alarms {
     pub(super) fn locate(&mut self, cx: Context, key: Key, node: NodeId) {
         let open = &mut self[key];
@@ -283,6 +289,7 @@ impl Alarms {
 
     fn severity(&self, cx: Context, key: Key, sensors: impl IntoIterator<Item = SensorId>) -> Severity {
         let away = sensors.into_iter().filter(|&id| cx.is_learned(id) && !self.is_returning(id));
+        let away = away.filter(|&id| !self.member(id).is_some_and(|member| member.is_expected(cx)));
         let concerns: Vec<_> = away.map(|id| cx.evidence.concern(id)).collect();
         let size = |&node: &NodeId| cx.sensors_on(node).len();
         let sensors_on_node = self[key].node.as_ref().map(size).or_else(|| self[key].suspects.iter().map(size).min());
@@ -295,8 +302,7 @@ impl Alarms {
         let open = &self[key];
         let is_quiet = open.alarm.severity > Severity::Info && open.rounds.now - open.rounds.stirred >= ROUNDS_TO_QUIET;
         // An alarm that people know of must not give way to one that they will not hear of.
-        if self.defers_to_log || self.is_warming || cx.nodes_of(id).iter().any(|&it| cx.evidence.is_muted(it, cx.time))
-        {
+        if self.defers_to_log || self.is_warming || cx.is_sensor_muted(id) {
             return self.escalate(cx, key, Severity::Warning);
         }
         if !is_quiet {

@@ -206,6 +206,13 @@ impl Alarms {
         self.index.by_id.get(id).map(|&key| &self[key])
     }
 
+    /// Notes the incident of an alarm's event, if the alarm is still open.
+    pub fn set_incident(&mut self, event: &Alarm) {
+        if let Some(&key) = self.index.by_id.get(&event.id) {
+            self[key].alarm.incident.clone_from(&event.incident);
+        }
+    }
+
     /// The ids of the sensor's change alarm and of its silence alarm.
     pub fn on_sensor(&self, id: SensorId) -> [Option<&str>; 2] {
         [&self.index.changed, &self.index.silent].map(|index| self.id_of(*index.get(&id)?))
@@ -272,8 +279,10 @@ impl Alarms {
     }
 
     fn escalate(&mut self, cx: Context, key: Key, severity: Severity) {
-        let Open { alarm, rounds, .. } = &mut self[key];
-        if severity > alarm.severity {
+        let Open { alarm, rounds, members, .. } = &mut self[key];
+        let moved = || members.values().filter(|member| member.peak.is_some());
+        let is_expected = || moved().next().is_some() && moved().all(|member| member.is_expected(cx));
+        if severity > alarm.severity && !is_expected() {
             alarm.severity = severity;
             alarm.warned_at.get_or_insert(cx.time.max(alarm.raised_at));
             (rounds.opened, rounds.stirred) = (rounds.now, rounds.now);

@@ -81,6 +81,10 @@ pub trait Evidence {
     fn is_recent(&self, id: SensorId, time: Time) -> bool;
     /// Now, or at `time`.
     fn is_muted(&self, node: NodeId, time: Time) -> bool;
+    /// The same for a mute of this one sensor.
+    fn is_sensor_muted(&self, id: SensorId, time: Time) -> bool;
+    /// Whether people have said that such a change is no cause for a warning.
+    fn is_expected(&self, movement: &Movement) -> bool;
 }
 
 #[derive(Clone, Copy)]
@@ -98,6 +102,12 @@ impl<'a> Context<'a> {
 
     pub(super) fn sensors_on(self, node: NodeId) -> &'a [SensorId] {
         &self.topology.nodes()[node].sensors
+    }
+
+    /// By a mute of its own, or of any of its nodes.
+    pub(super) fn is_sensor_muted(self, id: SensorId) -> bool {
+        self.evidence.is_sensor_muted(id, self.time)
+            || self.nodes_of(id).iter().any(|&node| self.evidence.is_muted(node, self.time))
     }
 
     pub(super) fn is_learned(self, id: SensorId) -> bool {

@@ -83,9 +83,10 @@ impl Alarms {
 
     fn is_muted(&self, cx: Context, key: Key) -> bool {
         let (open, is_muted) = (&self[key], |&node: &NodeId| cx.evidence.is_muted(node, cx.time));
+        let is_place_muted = open.node.as_ref().map_or_else(|| open.suspects.iter().any(is_muted), is_muted);
         open.alarm.kind == Kind::Change
-            && open.node.as_ref().map_or_else(|| open.suspects.iter().any(is_muted), is_muted)
-            && open.members.keys().all(|&id| cx.nodes_of(id).iter().any(is_muted))
+            && (is_place_muted || open.members.keys().any(|&id| cx.evidence.is_sensor_muted(id, cx.time)))
+            && open.members.keys().all(|&id| cx.is_sensor_muted(id))
     }
 
     fn publish_news(&mut self, cx: Context, key: Key) {
@@ -172,11 +173,17 @@ impl Alarms {
     }
 }
 
-/// Those of the located node, or that all suspects share, over those that all its sensors share.
+/// Those of its suspects, the likeliest deciding where they differ, over those that all its sensors share. So an alarm
+/// that is not located still reaches a team. Silence of a whole network has only those that all its nodes share.
 fn labels(cx: Context, open: &Open) -> Labels {
-    let of_node = |&node: &NodeId| cx.topology.node_labels(node);
+    let of_node = |node: NodeId| cx.topology.node_labels(node);
     let mut labels = shared(open.members.keys().map(|&id| cx.topology.sensor_labels(id)));
-    labels.extend(open.node.as_ref().map_or_else(|| shared(open.suspects.iter().map(of_node)), of_node));
+    let suspects = open.alarm.suspects.iter().rev().filter_map(|suspect| cx.topology.nodes().find(&suspect.node));
+    match open.node {
+        Some(node) => labels.extend(of_node(node)),
+        None if open.alarm.kind == Kind::Change => labels.extend(suspects.flat_map(of_node)),
+        None => labels.extend(shared(open.suspects.iter().copied().map(of_node))),
+    }
     labels
 }
 

@@ -95,6 +95,14 @@ impl Evidence for Script {
     fn is_muted(&self, _: NodeId, _: Time) -> bool {
         false
     }
+
+    fn is_sensor_muted(&self, _: SensorId, _: Time) -> bool {
+        false
+    }
+
+    fn is_expected(&self, _: &Movement) -> bool {
+        false
+    }
 }
 
 /// Two learned sensors on one node.

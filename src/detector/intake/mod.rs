@@ -1,5 +1,6 @@
 //! Which readings count, and for how many steps: clocks, freshness, holds, mutes, and who has stopped reporting.
 
+mod calendar;
 mod clock;
 mod freshness;
 mod holds;
@@ -9,6 +10,7 @@ mod silence;
 
 use std::collections::BTreeSet;
 
+use self::calendar::Calendar;
 use self::freshness::seconds;
 use self::resolve::Aliases;
 pub use self::resolve::{Delivery, Rejections};
@@ -20,6 +22,7 @@ use super::reading::{Reading, Timing};
 use super::topology::{Id, Remap, Topology, put};
 use crate::cache::prefetch;
 use crate::irf::NodeId;
+use crate::network::{Definition, Schedule};
 use crate::observation::Time;
 
 /// A long gap counts as this many steps at most, so that an outage does not bring an alarm near.
@@ -37,6 +40,7 @@ pub struct Intake {
     mutes: Mutes,
     /// No mute ends before this.
     next_unmute: Option<Time>,
+    calendar: Calendar,
     aliases: Aliases,
 }
 
@@ -80,6 +84,7 @@ impl Intake {
         let (ties, mutes) = (&mut self.arrivals.ties, &mut self.mutes.nodes);
         *ties = ties.iter().filter_map(|&(id, value)| Some((remap.sensor(id)?, value))).collect();
         *mutes = mutes.iter().filter_map(|(&node, &mute)| Some((remap.node(node)?, mute))).collect();
+        self.mutes.planned_until = None;
         self.aliases = Aliases::default();
         self.derive(new);
         self.look_again();
@@ -138,23 +143,49 @@ impl Intake {
 
     pub fn is_due(&self, topology: &Topology, now: Time) -> bool {
         self.clock.next_look.is_some_and(|due| due <= self.clock.uptime(now))
-            || self.next_unmute.is_some_and(|end| end <= now)
+            || self.has_mutes_due(now)
             || self.held_until(now).is_some_and(|time| self.held_steps(topology, time).next().is_some())
     }
 
-    /// Moves the server's clock on, and says whether that has ended a mute.
-    pub fn advance_to(&mut self, topology: &Topology, now: Time) -> bool {
+    /// Moves the server's clock on.
+    pub fn advance_to(&mut self, now: Time) {
         self.clock.now = self.clock.now.max(Some(now));
-        if self.next_unmute.is_none_or(|end| end > now) {
+    }
+
+    pub fn plan_mutes(&mut self, definition: &Definition) {
+        self.calendar = Calendar::new(definition);
+    }
+
+    #[inline]
+    pub fn has_mutes_due(&self, now: Time) -> bool {
+        self.next_unmute.is_some_and(|end| end <= now) || self.calendar.is_due(now)
+    }
+
+    /// Begins the scheduled mutes that are due and ends those that have run out. Says whether any has ended.
+    pub fn review_mutes(&mut self, topology: &Topology, now: Time) -> bool {
+        if !self.has_mutes_due(now) {
             return false;
         }
-        let ended = self.mutes.expire(now, topology.nodes().ids());
+        let (nodes, sensors) = self.mutes.expire(now, topology.nodes().ids());
+        let on_nodes = nodes.iter().flat_map(|&node| &topology.nodes()[node].sensors).copied();
+        let ended: Vec<_> = on_nodes.chain(sensors.iter().filter_map(|name| topology.sensors().find(name))).collect();
+        let has_ended = self.next_unmute.is_some_and(|end| end <= now);
+        if self.calendar.is_due(now) {
+            let seen = self.mutes.planned_until.replace(now);
+            for (Schedule { nodes, sensors, .. }, start, end) in self.calendar.begun(seen, now) {
+                let found: Vec<_> = nodes.iter().filter_map(|name| topology.nodes().find(name)).collect();
+                if !found.is_empty() || nodes.is_empty() && sensors.is_empty() {
+                    self.mutes.set(&found, end, start);
+                }
+                self.mutes.set_sensors(sensors, end, start);
+            }
+        }
         self.next_unmute = self.mutes.next_end();
-        for &id in ended.iter().flat_map(|&node| &topology.nodes()[node].sensors) {
+        for id in ended {
             self.sensors[id.slot()].pulse.heard = self.clock.uptime(now);
             self.schedule(topology, id);
         }
-        true
+        has_ended
     }
 
     pub fn resume(&mut self, now: Time) {
@@ -165,6 +196,11 @@ impl Intake {
 
     pub fn mute(&mut self, nodes: &[NodeId], until: Time, at: Time) {
         self.mutes.set(nodes, until, at);
+        self.next_unmute = self.mutes.next_end();
+    }
+
+    pub fn mute_sensors(&mut self, sensors: &[String], until: Time, at: Time) {
+        self.mutes.set_sensors(sensors, until, at);
         self.next_unmute = self.mutes.next_end();
     }
 

@@ -10,6 +10,10 @@ use crate::observation::Time;
 const KEPT: Duration = Duration::from_secs(86_400);
 
 impl Mute {
+    fn covers(&self, time: Time) -> bool {
+        !self.is_over || (self.from..self.until).contains(&time)
+    }
+
     /// Mutes add up, so a short one leaves a long one as it is. An `until` that is not after `at` ends it.
     fn with(old: Option<Self>, until: Time, at: Time) -> Option<Self> {
         match old.filter(|mute| !mute.is_over) {
@@ -33,7 +37,12 @@ impl Mutes {
 
     /// Whether the node is muted now, or was at `time`.
     pub fn covers(&self, node: NodeId, time: Time) -> bool {
-        self.of(node).is_some_and(|mute| !mute.is_over || (mute.from..mute.until).contains(&time))
+        self.of(node).is_some_and(|mute| mute.covers(time))
+    }
+
+    /// The same for a mute of this one sensor.
+    pub fn covers_sensor(&self, name: &str, time: Time) -> bool {
+        self.sensors.get(name).is_some_and(|mute| mute.covers(time))
     }
 
     /// No nodes means the whole network.
@@ -44,21 +53,43 @@ impl Mutes {
         }
         if nodes.is_empty() {
             self.network = Mute::with(self.network, until, at);
+            if until <= at {
+                self.set_sensors(&Vec::from_iter(self.sensors.keys().cloned()), until, at);
+            }
+        }
+    }
+
+    pub(super) fn set_sensors(&mut self, names: &[String], until: Time, at: Time) {
+        for name in names {
+            let mute = Mute::with(self.sensors.get(name).copied(), until, at);
+            self.sensors.extend(mute.map(|mute| (name.clone(), mute)));
         }
     }
 
     pub(super) fn next_end(&self) -> Option<Time> {
-        self.nodes.values().chain(&self.network).filter(|mute| !mute.is_over).map(|mute| mute.until).min()
+        self.nodes
+            .values()
+            .chain(self.sensors.values())
+            .chain(&self.network)
+            .filter(|mute| !mute.is_over)
+            .map(|mute| mute.until)
+            .min()
     }
 
-    /// Ends those that have run out, and returns the nodes that had one.
-    pub(super) fn expire(&mut self, now: Time, all: impl Iterator<Item = NodeId>) -> Vec<NodeId> {
+    /// Ends those that have run out, and returns the nodes and the sensors that had one.
+    pub(super) fn expire(&mut self, now: Time, all: impl Iterator<Item = NodeId>) -> (Vec<NodeId>, Vec<String>) {
         let is_due = |mute: &Mute| !mute.is_over && mute.until <= now;
         let ended = all.filter(|&node| self.of(node).as_ref().is_some_and(is_due)).collect();
-        self.nodes.values_mut().chain(&mut self.network).for_each(|mute| mute.is_over |= is_due(mute));
+        let sensors = self.sensors.iter().filter(|(_, mute)| is_due(mute)).map(|(name, _)| name.clone()).collect();
+        self.sensors.retain(|_, mute| !mute.is_over || now.since(mute.until) < KEPT);
+        self.nodes
+            .values_mut()
+            .chain(self.sensors.values_mut())
+            .chain(&mut self.network)
+            .for_each(|mute| mute.is_over |= is_due(mute));
         if self.network.is_none_or(|mute| mute.is_over) {
             self.nodes.retain(|_, mute| now.since(mute.until) < KEPT);
         }
-        ended
+        (ended, sensors)
     }
 }

@@ -127,8 +127,10 @@ impl Intake {
         sensor.pulse.allowance(sensor.latest.pace).map(Duration::from_secs_f32)
     }
 
-    fn is_muted_now(&self, topology: &Topology, id: SensorId) -> bool {
-        self.next_unmute.is_some() && topology.sensors()[id].nodes.iter().any(|&node| self.mutes.until(node).is_some())
+    pub fn is_muted_now(&self, topology: &Topology, id: SensorId) -> bool {
+        self.next_unmute.is_some()
+            && (topology.sensors()[id].nodes.iter().any(|&node| self.mutes.until(node).is_some())
+                || self.mutes.sensors.get(topology.sensors().name(id)).is_some_and(|mute| !mute.is_over))
     }
 
     /// How long it may be quiet, if it can fall silent now.

@@ -103,3 +103,10 @@ fn a_warm_start_raises_nothing() {
     net.repeat(20..25, &[("a", 4.0)]);
     assert_eq!((net.story(), &*net.events[0].id), (vec!["change a open".to_owned()], "net-1"));
 }
+
+#[test]
+fn an_alarm_that_is_not_located_has_the_labels_of_its_suspects() {
+    let mut net = Timeline::new(PAIR);
+    let alarm = net.send(1, &[("ab", 20.0)]).events.remove(0);
+    assert_eq!((alarm.node, &*alarm.labels["part"]), (None, "a"));
+}

@@ -77,7 +77,7 @@ fn a_busy_life_stays_sound_and_snapshots_and_replays_change_nothing() {
             let entry = life.live(&mut net, second);
             let receipt = net.apply(entry.clone());
             assert_eq!(twin.apply(&entry).unwrap(), receipt, "seed {seed}, second {second}");
-            replayed.replay(&[entry], &receipt.events);
+            replayed.replay(&[entry], &receipt.events, &receipt.incidents);
             if second % 97 == 0 {
                 twin = restored(&twin);
                 let posterior = net.detector.posterior(&Page::ALL, true);
@@ -117,7 +117,7 @@ fn replaying_the_log_of_a_different_detector_leaves_its_alarms_open_or_owed() {
             if let Entry::Define(definition) = &mut entry {
                 definition.alarm_threshold = other.definition().alarm_threshold;
             }
-            other.replay(&[entry], &receipt.events);
+            other.replay(&[entry], &receipt.events, &receipt.incidents);
         }
         assert_eq!(other.alarms_so_far(), net.detector.alarms_so_far());
         let mut recorded: Vec<_> = net.detector.open_alarms().map(|alarm| &alarm.id).collect();
@@ -188,7 +188,7 @@ fn log_of(ratios: &[f64]) -> Vec<(Entry, Vec<Alarm>)> {
 fn replay(ratios: &[f64], recorded_from: &[f64]) -> Timeline {
     let mut net = Timeline::new(PAIR);
     for ((entry, _), (_, events)) in log_of(ratios).into_iter().zip(log_of(recorded_from)) {
-        net.detector.replay(&[entry], &events);
+        net.detector.replay(&[entry], &events, &[]);
         net.events.extend(events);
     }
     net

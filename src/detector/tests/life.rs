@@ -175,7 +175,7 @@ fn across_a_change_of_model_only_recorded_events_decide() {
             .detector
             .resolve(&batch_of(Naming::Plain, &[(at(second).into(), &readings)]), Some(at(second)), false)
             .0;
-        new.detector.replay(&[entry], &recorded);
+        new.detector.replay(&[entry], &recorded, &[]);
     }
     new.noise(400..450, &[("x", 30.0), ("y", 30.0)]);
     assert_eq!((new.events.len(), new.open().len(), &new.open()[0].id), (0, 1, &old.events[0].id));

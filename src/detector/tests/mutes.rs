@@ -64,3 +64,40 @@ fn a_muted_node_is_neither_silent_nor_retired() {
     net.wait(2 * WEEK..2 * WEEK + 61);
     assert_eq!(net.story(), ["silence x open"]);
 }
+
+#[test]
+fn a_muted_sensor_raises_nothing_while_the_others_on_its_node_do() {
+    let mut net = Timeline::new("");
+    let levels = |flow, heat| [("pump/flow", flow), ("pump/heat", heat)];
+    net.noise(0..300, &levels(0.0, 0.0));
+    let mute = |sensor: &str| Entry::MuteSensors { sensors: vec![sensor.into()], until: at(900), at: at(300) };
+    assert!(matches!(net.detector.apply(&mute("pump/flwo")), Err(Error::NotFound(_))));
+    net.apply(mute("pump/flow"));
+    net.noise(300..350, &levels(50.0, 0.0));
+    net.noise(350..600, &[("pump/heat", 0.0)]);
+    net.wait(600..601);
+    assert_eq!((net.events.len(), net.sensor("pump/flow").status), (0, SensorState::Muted));
+    net.noise(601..620, &[("pump/heat", 50.0)]);
+    assert!(net.events.iter().any(|alarm| names(alarm).contains(&"pump/heat")));
+    net.mute(&[], 620..620);
+    assert!(net.open().iter().any(|alarm| names(alarm).contains(&"pump/flow")));
+}
+
+#[test]
+fn a_scheduled_mute_comes_each_day_on_a_server_and_in_a_recording() {
+    const DAY: i64 = 86_400;
+    for is_server in [true, false] {
+        let mut net = Timeline::new(&format!(
+            "silent_after = 'never'\nrecovery_probability = 0.01\n{PAIR}\n[[mutes]]\nnodes = ['a']\nat = '02:00'\nfor = '1h'"
+        ));
+        let mut raises = |second: i64| {
+            let mut send = |second, ratio| {
+                let batch = batch_of(Naming::Plain, &[(at(second).into(), &[("a", ratio)])]);
+                net.detector.observe(&batch, is_server.then_some(at(second)), false).0.events.len()
+            };
+            send(second, 20.0) + send(second + 1, -30.0) > 0
+        };
+        let seconds = [7000, 7200, 10_000, 10_800, DAY + 7300, DAY + 11_000];
+        assert_eq!(seconds.map(&mut raises), [true, false, false, true, false, true], "{is_server}");
+    }
+}

@@ -273,6 +273,13 @@ impl Topology {
         })
     }
 
+    pub fn sensor_named(&self, name: &str) -> Result<SensorId, Error> {
+        self.sensors.find(name).ok_or_else(|| {
+            let hint = suggestion(name, self.sensors.ids().map(|id| self.sensors.name(id)));
+            Error::NotFound(format!("there is no sensor {name:?}{hint}"))
+        })
+    }
+
     pub fn nodes_named(&self, names: &[String]) -> Result<Vec<NodeId>, Error> {
         names.iter().map(|name| self.node_named(name)).collect()
     }

@@ -46,7 +46,13 @@ impl Detector {
     }
 
     fn view(&self) -> View<'_> {
-        View { topology: &self.topology, intake: &self.intake, models: &self.models, filter: &self.filter }
+        View {
+            topology: &self.topology,
+            intake: &self.intake,
+            models: &self.models,
+            filter: &self.filter,
+            incidents: &self.incidents,
+        }
     }
 
     fn sensor_probability(&self, id: SensorId) -> f64 {

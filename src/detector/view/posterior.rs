@@ -55,6 +55,7 @@ pub struct Summary {
     pub node_count: usize,
     pub sensor_count: usize,
     pub open_alarms: usize,
+    pub open_incidents: usize,
     pub alarm_threshold: f64,
 }
 
@@ -104,6 +105,7 @@ impl Detector {
             node_count: self.topology.nodes().len(),
             sensor_count: self.topology.sensors().len(),
             open_alarms: self.alarms.published_count(),
+            open_incidents: self.incidents.open().len(),
             alarm_threshold: self.topology.threshold(),
         }
     }

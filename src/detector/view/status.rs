@@ -66,6 +66,8 @@ pub struct NodeStatus {
     pub probability: f64,
     #[cfg_attr(feature = "cli", schema(value_type = std::collections::BTreeMap<String, String>))]
     pub labels: Labels,
+    /// As declared, or as a service graph shows.
+    pub depends_on: Vec<String>,
     pub sensor_count: usize,
     /// The id of an open alarm that is located here, or else of one that suspects it.
     pub alarm: Option<String>,
@@ -166,7 +168,7 @@ impl Detector {
         let learning = progress.map(|(seen, needed)| Progress { seen, needed });
         let ([change, silence], latest) = (self.alarms.on_sensor(id), self.intake.latest(id));
         let status = match () {
-            () if sensor.nodes.iter().any(|&node| self.intake.mutes().until(node).is_some()) => SensorState::Muted,
+            () if self.intake.is_muted_now(&self.topology, id) => SensorState::Muted,
             () if self.intake.is_silent(id) => SensorState::Silent,
             () if change.is_some() => SensorState::Changed,
             () if learning.is_some() => SensorState::Learning,
@@ -195,6 +197,7 @@ impl Detector {
             name: self.topology.nodes().name(id).to_owned(),
             probability: self.filter.node(id),
             labels: self.topology.node_labels(id),
+            depends_on: self.incidents.dependencies(self.topology.nodes().name(id)).map(Into::into).collect(),
             sensor_count: self.topology.nodes()[id].sensors.len(),
             alarm: self.alarms.on_node(id)[1].map(str::to_owned),
             muted_until: self.intake.mutes().until(id),

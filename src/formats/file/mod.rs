@@ -157,12 +157,28 @@ pub fn read_intervals(
     options: &Options,
     listener: &Arc<dyn Listener>,
 ) -> Result<Vec<RangeInclusive<Time>>, FileError> {
+    read_whole(path, options, listener, table::read_intervals)
+}
+
+/// Reads a table with a node in each row, and perhaps one that it depends on.
+pub fn read_dependencies(
+    path: &Path,
+    listener: &Arc<dyn Listener>,
+) -> Result<Vec<(String, Option<String>)>, FileError> {
+    read_whole(path, &Options::default(), listener, |source, _| table::read_dependencies(source))
+}
+
+fn read_whole<T>(
+    path: &Path,
+    options: &Options,
+    listener: &Arc<dyn Listener>,
+    read_table: impl Fn(&Source, &Options) -> Result<T, Error>,
+) -> Result<T, FileError> {
     let read = || {
         let options = &Options { sheet: None, ..options.clone() };
         let mut source = Source::open(path, options.encoding, listener)?;
         source.store(false)?;
-        let source = reader::as_rows(source, options)?;
-        table::read_intervals(&source, options)
+        read_table(&reader::as_rows(source, options)?, options)
     };
     read().map_err(|error| FileError { file: name_of(path), error })
 }

@@ -10,6 +10,7 @@ mod clock;
 mod column;
 mod date;
 mod date_words;
+mod dependencies;
 mod intervals;
 mod keys;
 mod layout;
@@ -30,6 +31,7 @@ mod timeline;
 mod words;
 
 pub use clock::parse_time;
+pub use dependencies::read_dependencies;
 pub use intervals::read_intervals;
 use layout::Layout;
 use points::{Point, Points};

@@ -18,7 +18,7 @@ const HEAD_CELLS: usize = 100_000;
 /// However wide they are.
 const FEWEST_HEAD_ROWS: usize = 16;
 /// Commas come last, since they also stand inside numbers.
-const DELIMITERS: [u8; 4] = *b"\t;|,";
+pub const DELIMITERS: [u8; 4] = *b"\t;|,";
 
 pub struct Shape {
     /// `None` if the rows come split into cells.

@@ -93,7 +93,7 @@ impl Conversion {
         }
         let (recorded, detector) = (commit.alarms(), detector.as_mut().ok_or_else(undefined)?);
         recorded.iter().for_each(|alarm| self.slots.note(alarm));
-        detector.agree_with(&recorded);
+        detector.agree_with(&recorded, &[]);
         let raised = recorded.iter().filter(|alarm| alarm.is_new());
         self.excerpts.extend(raised.map(|alarm| (alarm.id.clone(), excerpt(detector, alarm))));
         commit.excerpts.iter().for_each(|(id, _)| drop(self.excerpts.remove(id)));

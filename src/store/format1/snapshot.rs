@@ -287,7 +287,7 @@ impl Snapshot {
             },
             arrivals: facts::Arrivals { newest, accepted, ties, sources, sequenced, batch, last_untimed },
             holds: facts::Holds { clock: self.holds.clock, anchor: self.holds.anchor },
-            mutes: facts::Mutes { network: mutes.network.map(mute), nodes: node_mutes.collect() },
+            mutes: facts::Mutes { network: mutes.network.map(mute), nodes: node_mutes.collect(), ..Default::default() },
             alarms,
             drafts,
             ..Default::default()

@@ -18,7 +18,7 @@ fn owners_are_killed_paused_and_cut_off() {
     fleet.settle(NETWORKS);
     load.advance();
 
-    let notifies = |i: &usize| fleet[*i].log().contains("sending alarms to");
+    let notifies = |i: &usize| fleet[*i].log().contains("sending notifications to");
     let notifier = eventually("a notifier", || (0..3).find(notifies));
     drop(fleet.remove(notifier));
     load.advance();

@@ -45,6 +45,9 @@ fn needs(method: &str, path: &str) -> Option<Needs> {
         ("get", "/v1/alarms" | "/v1/alarms/{id}" | "/v1/alarms/{id}/excerpt" | "/v1/events") => {
             Needs::OnPlant(&["read"])
         }
+        ("get", "/v1/incidents" | "/v1/incidents/{id}" | "/expected" | "/annotations") => Needs::OnPlant(&["read"]),
+        ("post", "/annotations") => Needs::OnPlant(&["ingest"]),
+        ("post" | "delete", _) if path.starts_with("/v1/incidents/{id}/") => Needs::OnPlant(&["admin"]),
         ("get", "/stream") => Needs::OnPlant(&["read", "ingest"]),
         ("post", "/observations" | "/write" | "/api/v2/write" | "/api/v1/write") => Needs::OnPlant(&["ingest"]),
         ("put" | "delete", "") | ("post", "/mute" | "/unmute" | "/v1/alarms/{id}/close") => Needs::OnPlant(&["admin"]),

@@ -146,7 +146,7 @@ fn events(server: &Server, network: &str) -> Vec<Value> {
     let stream = server.request(Method::GET, &format!("/v1/events?network={network}&after=start")).send().unwrap();
     let data =
         BufReader::new(stream).lines().filter_map(|line| line.unwrap().strip_prefix("data:")?.parse::<Value>().ok());
-    data.take(count as usize).map(|mut event| event["alarm"].take()).collect()
+    data.filter(|event| event["type"] == "alarm").take(count as usize).map(|mut event| event["alarm"].take()).collect()
 }
 
 impl Server {

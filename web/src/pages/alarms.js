@@ -20,6 +20,7 @@ import { badge, card, labelCard, named } from "../shared/parts.js";
 import {
   NEARBY_NODES,
   areaGraph,
+  getAnnotations,
   getExcerpt,
   getHistory,
   getNeighbourhood,
@@ -27,6 +28,7 @@ import {
   tabs,
   trail,
 } from "./common.js";
+import { incidentCard } from "./incident.js";
 
 /** @import { Context, Page } from "../main.js" */
 /** @import { Alarm, AlarmPage } from "../shared/types.js" */
@@ -44,10 +46,12 @@ export async function alarmPage(context, id) {
   const { network } = alarm;
   const [links, isOpen, whole] = [linksIn(network), alarm.state === "open", context.query.get("span") === "all"];
   const suspects = alarm.node ? [alarm.node] : alarm.suspects.map(({ node }) => node);
-  const [summary, area, { excerpt, history }] = await Promise.all([
+  const [summary, area, { excerpt, history }, incident, annotations] = await Promise.all([
     getSummary(network).catch(optional),
     isOpen ? getNeighbourhood(network, suspects, Math.max(NEARBY_NODES, suspects.length)).catch(optional) : undefined,
     readings(alarm),
+    alarm.incident ? get(["incidents", alarm.incident]).catch(optional) : undefined,
+    getAnnotations(network, suspects),
   ]);
   const mutes = (area?.nodes ?? []).filter(({ name }) => suspects.includes(name)).map((node) => node.muted_until ?? 0);
   const mutedUntil = mutes.length > 0 ? Math.min(...mutes) : 0;
@@ -79,11 +83,12 @@ export async function alarmPage(context, id) {
             ["All history", link(["alarms", id], { span: "all" }), whole],
           ]),
         ],
-        alarmCharts(alarm, excerpt, history, { threshold: summary?.alarm_threshold, links, whole }),
+        alarmCharts(alarm, excerpt, history, { threshold: summary?.alarm_threshold, links, whole, annotations }),
       ),
       h(
         "aside",
         {},
+        incident && incidentCard(context, incident, id),
         suspectCard(alarm, links),
         area &&
           area.nodes.length > 1 &&

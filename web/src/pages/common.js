@@ -9,7 +9,7 @@ import { ago, count, isDate, moment } from "../shared/format.js";
 import { named } from "../shared/parts.js";
 import { standings } from "../standing.js";
 
-/** @import { Alarm, AlarmPage, Neighbourhood, Summary, Track } from "../shared/types.js" */
+/** @import { Alarm, AlarmPage, Annotation, Neighbourhood, Summary, Track } from "../shared/types.js" */
 
 /** Enough for the suspects and those next to them. */
 export const NEARBY_NODES = 9;
@@ -26,6 +26,17 @@ export const getSummary = (network) => get(["networks", network], { limit: 1 });
  * @returns {Promise<Track[]>}
  */
 export const getHistory = async (network, which) => (await get(["networks", network, "history"], which)).sensors;
+
+/**
+ * Those about any of these nodes, or about the whole network.
+ * @param {string} network
+ * @param {string[]} about
+ */
+export async function getAnnotations(network, about) {
+  /** @type {Annotation[]} */
+  const all = (await get(["networks", network, "annotations"]).catch(optional))?.annotations ?? [];
+  return all.filter(({ nodes }) => nodes.length === 0 || nodes.some((node) => about.includes(node)));
+}
 
 /**
  * @param {string} network

@@ -6,7 +6,7 @@ import { badge, card, facts, meter, named, table } from "./parts.js";
 import { surround, trackCharts, within } from "./tracks.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Alarm, Links, Movement, Track } from "./types.js" */
+/** @import { Alarm, Annotation, Links, Movement, Track } from "./types.js" */
 
 const SENSORS_IN_BRIEF = 3;
 /** Readings from before a change that are enough to show what was normal. */
@@ -113,7 +113,7 @@ export function alarmFacts(alarm, links) {
  * @param {Alarm} alarm
  * @param {Track[]} excerpt
  * @param {Track[]} history it surrounds the excerpt
- * @param {{ threshold?: number, links?: Links, whole?: boolean, brief?: boolean }} options
+ * @param {{ threshold?: number, links?: Links, whole?: boolean, brief?: boolean, annotations?: Annotation[] }} options
  */
 export function alarmCharts(alarm, excerpt, history, { whole, ...options }) {
   const tracks = excerpt.map((track) => {

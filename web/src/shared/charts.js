@@ -24,6 +24,7 @@ import { digitsFor, isDate, moment, number, percent, zoneName } from "./format.j
  * @property {number} [raised]
  * @property {number} [recovered]
  * @property {number} [ended] where the shading stops
+ * @property {{ time: number, text: string }[]} [annotations] what people did, and when
  * @property {boolean} [silent] the change is that readings stopped
  * @property {boolean} [brief] a glance: low, with no legend
  */
@@ -32,6 +33,7 @@ import { digitsFor, isDate, moment, number, percent, zoneName } from "./format.j
 const AXIS_HEIGHT = 22;
 const CHARACTER_WIDTH = 6.6;
 const TICK_SPACING = 95;
+const LISTED_ANNOTATIONS = 5;
 
 /** @param {Stack} stack */
 export const charts = (stack) => h("onset-charts", { ".data": stack });
@@ -64,7 +66,7 @@ class Charts extends Drawing {
       onkeydown: (/** @type {KeyboardEvent} */ event) => this.#step(event, stack.panels[0].points),
     };
     const figures = stack.panels.map((panel, i) => figure(panel, ranges[i], stack, frame, this.#cursor));
-    return [h("div.stack", props, figures), !stack.brief && legend(stack, to)];
+    return [h("div.stack", props, figures), !stack.brief && legend(stack, from, to)];
   };
 
   /** @param {number | undefined} time */
@@ -177,6 +179,7 @@ function figure(panel, { range, ticks }, stack, frame, cursor) {
       stack.changed !== undefined && instant("changed", stack.changed),
       stack.raised !== undefined && instant("raised", stack.raised),
       stack.recovered !== undefined && instant("recovered", stack.recovered),
+      stack.annotations?.map(({ time }) => instant("noted", time)),
       runs(panel.points).map((run) => curve(run, x, y, isProbability)),
       panel.points
         .filter(({ low, high }) => low < range[0] || high > range[1])
@@ -228,9 +231,10 @@ function curve(run, x, y, filled) {
 
 /**
  * @param {Stack} stack
+ * @param {number} start
  * @param {number} end
  */
-function legend({ panels, changed, raised, recovered, silent }, end) {
+function legend({ panels, changed, raised, recovered, silent, annotations = [] }, start, end) {
   const entry = (/** @type {string} */ kind, /** @type {string} */ text) => h("li", {}, h(`i.swatch.${kind}`), text);
   return h(
     "ul.legend",
@@ -242,6 +246,10 @@ function legend({ panels, changed, raised, recovered, silent }, end) {
     raised !== undefined && entry("raised", "Alarm raised"),
     recovered !== undefined && entry("recovered", "Recovered"),
     panels.some(({ limits }) => limits.length > 0) && entry("threshold", "Alarm threshold"),
+    annotations
+      .filter(({ time }) => time >= start && time <= end)
+      .slice(-LISTED_ANNOTATIONS)
+      .map(({ time, text }) => entry("noted", `${moment(time)}: ${text}`)),
     isDate(end) && h("li.zone", {}, `Times in ${zoneName(end)}`),
   );
 }

@@ -19,7 +19,26 @@
  * @property {number | null} ended_at
  * @property {"recovered" | "closed" | "accepted" | "superseded" | null} outcome
  * @property {number | null} recovered_at
+ * @property {string | null} incident
  */
+
+/**
+ * @typedef {object} Incident
+ * @property {string} id
+ * @property {string} network
+ * @property {"open" | "ended"} state
+ * @property {"info" | "warning" | "critical"} severity
+ * @property {string | null} outcome
+ * @property {{ node: string, probability: number, reason: string }[]} causes
+ * @property {{ id: string, summary: string }[]} alarms
+ * @property {number} alarm_count
+ * @property {Annotation[]} annotations
+ * @property {Remark | null} acknowledged
+ * @property {Remark | null} expected
+ */
+
+/** @typedef {{ time: number, nodes: string[], text: string }} Annotation */
+/** @typedef {{ at: number, note: string | null }} Remark */
 
 /**
  * @typedef {object} Movement

@@ -1,0 +1,92 @@
+//! Which incident an alarm belongs to.
+
+use std::collections::BTreeSet;
+
+use super::Incidents;
+use super::evidence::Readings;
+use super::graph::{Graph, Part};
+use super::record::{Arrival, Record};
+use crate::observation::Time;
+
+/// A change that is this much larger than an incident, in the log of its size, is another fault: five times.
+pub const MUCH_LARGER: f64 = 1.6;
+/// So is a wave of at least this many alarms, if it is this many times as many as the incident has.
+const WAVE: usize = 5;
+const MUCH_WIDER: usize = 3;
+/// An alarm is held against this many of the newest incidents in its part of the graph, and as many in none.
+const TRIED: usize = 8;
+
+/// The open incidents, by the part of the graph that each is in.
+#[derive(Default)]
+pub struct ByPart {
+    all: BTreeSet<u64>,
+    placed: BTreeSet<(Option<Part>, u64)>,
+}
+
+impl ByPart {
+    pub fn update(&mut self, number: u64, record: &Record, graph: &Graph, is_open: bool) {
+        let part = record.anchor.as_ref().and_then(|node| graph.part(node));
+        self.all.remove(&number);
+        self.placed.remove(&(None, number));
+        self.placed.remove(&(part, number));
+        if is_open {
+            self.all.insert(number);
+            self.placed.insert((part, number));
+        }
+    }
+
+    /// Newest first. The graph does not part a node that it says nothing of from any other.
+    fn near(&self, part: Option<Part>) -> Vec<u64> {
+        let of = |part| self.placed.range((part, 0)..=(part, u64::MAX)).rev().take(TRIED).map(|&(_, number)| number);
+        match part {
+            Some(_) => of(part).chain(of(None)).collect(),
+            None => self.all.iter().rev().take(TRIED).copied().collect(),
+        }
+    }
+}
+
+impl Incidents {
+    /// The incident whose other alarms this one comes together with.
+    pub(super) fn simultaneous(&self, arrival: &Arrival) -> Option<u64> {
+        self.near(arrival)
+            .find(|(_, record)| record.is_in_wave(arrival.pace, self.clock.now()))
+            .map(|(number, _)| number)
+    }
+
+    /// The incident that this alarm continues. It comes in a `wave` of so many.
+    pub(super) fn continued(&self, arrival: &Arrival, wave: usize, readings: &dyn Readings) -> Option<u64> {
+        let now = self.clock.now();
+        let hides = |record: &Record| {
+            let is_wider = wave >= WAVE.max(MUCH_WIDER * record.incident.alarm_count as usize);
+            record.is_warning() && (is_wider || arrival.magnitude(readings) > record.magnitude + MUCH_LARGER)
+        };
+        let mut related =
+            self.near(arrival).filter(|(_, record)| is_related(arrival, record, &self.graph, readings, now));
+        related.find(|(_, record)| !hides(record)).map(|(number, _)| number)
+    }
+
+    fn near<'a>(&'a self, arrival: &'a Arrival) -> impl Iterator<Item = (u64, &'a Record)> {
+        let part = arrival.nodes.iter().find_map(|(node, _)| self.graph.part(node));
+        let near = self.by_part.near(part).into_iter().map(|number| (number, &self.open[&number]));
+        near.filter(|(_, record)| self.clock.now() <= record.settles_at(arrival.pace))
+    }
+}
+
+fn is_related(arrival: &Arrival, record: &Record, graph: &Graph, readings: &dyn Readings, now: Time) -> bool {
+    let on_any = |holds: &dyn Fn(&str) -> bool| arrival.nodes.iter().any(|(node, _)| holds(node));
+    let cause = record.incident.causes.first().map(|cause| &*cause.node);
+    let is_unplaced = |node: &str| record.anchor.is_none() || graph.part(node).is_none();
+
+    // It was slow to be found.
+    let began_with_it = arrival.alarm.is_new() && arrival.alarm.changed_at <= record.last_raised_at;
+    // In a graph, a node that has shown one fault may well show the next, so only the cause itself can flicker.
+    let flickers = on_any(&|node| Some(node) == cause || is_unplaced(node) && record.has_alarm_on(node));
+    let cause_lasts = || {
+        let measured = cause.and_then(|node| record.nodes.get(node)?.evidence.as_ref()?.still_lasts(node, readings));
+        measured.unwrap_or(!record.alarms.is_empty())
+    };
+    let is_reached = |node: &str| {
+        is_unplaced(node) || record.has_alarm_on(node) || graph.neighbours(node).any(|next| record.has_alarm_on(next))
+    };
+    flickers || record.is_spreading(arrival.pace, now) && (began_with_it || on_any(&is_reached) && cause_lasts())
+}

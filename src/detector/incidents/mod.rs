@@ -1,0 +1,448 @@
+//! Groups the alarms of one fault into an incident, ranks its causes and keeps what people say of it.
+//!
+//! [`Incidents`] is a state machine from alarm events to incident events. It knows nodes and sensors only by name.
+
+mod account;
+mod clock;
+mod evidence;
+mod feedback;
+mod graph;
+mod grouping;
+mod past;
+mod ranking;
+mod record;
+mod replay;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+
+use self::clock::Clock;
+pub use self::evidence::{Habit, Readings, Series};
+use self::feedback::{Annotations, Expectations};
+pub use self::feedback::{Expectation, Feedback};
+use self::graph::Graph;
+use self::grouping::{ByPart, MUCH_LARGER};
+use self::past::{Extent, Past};
+use self::record::{Arrival, Record};
+use super::{Alarm, Annotation, Error, Incident, Movement, News, Outcome, Remark, Severity, State};
+use crate::observation::Time;
+
+/// Between readings, an incident is ranked again only when it has this many times the alarms. So the work on a storm
+/// whose alarms come one by one stays in proportion to it.
+const GROWTH: f64 = 1.25;
+/// A jump of this magnitude is a new event, and not an old change that has come to matter by lasting.
+const FRESH_JUMP: f64 = MUCH_LARGER;
+
+/// What is stored. The rest follows from it and from the network's definition.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Facts {
+    open: BTreeMap<u64, Record>,
+    clock: Clock,
+    past: Past,
+    expectations: Expectations,
+    annotations: Annotations,
+    history_ended: Option<Time>,
+}
+
+#[derive(Default)]
+pub struct Incidents {
+    /// By the number in their ids, which is that of their first alarm.
+    open: BTreeMap<u64, Record>,
+    clock: Clock,
+    past: Past,
+    expectations: Expectations,
+    annotations: Annotations,
+    /// The newest time of the last warm start.
+    history_ended: Option<Time>,
+
+    graph: Graph,
+    /// The incident of each open alarm.
+    of_alarm: HashMap<String, u64>,
+    by_part: ByPart,
+    /// The graph has changed since `by_part` was sorted into its parts.
+    is_regraphed: bool,
+    /// When each incident next needs attention, by `clock`.
+    agenda: BTreeSet<(Time, u64)>,
+    appointments: HashMap<u64, Time>,
+    /// The first on the agenda.
+    next_due: Option<Time>,
+    /// Those whose news waits for the next reading.
+    behind: BTreeSet<u64>,
+}
+
+impl Incidents {
+    pub fn save(&self) -> Facts {
+        Facts {
+            open: self.open.clone(),
+            clock: self.clock,
+            past: self.past.clone(),
+            expectations: self.expectations.clone(),
+            annotations: self.annotations.clone(),
+            history_ended: self.history_ended,
+        }
+    }
+
+    /// It has no dependencies until they are set.
+    pub fn load(Facts { open, clock, past, expectations, annotations, history_ended }: Facts) -> Self {
+        let mut incidents = Self { open, clock, past, expectations, annotations, history_ended, ..Self::default() };
+        incidents.reindex();
+        incidents
+    }
+
+    fn reindex(&mut self) {
+        let alarms =
+            self.open.iter().flat_map(|(&number, record)| record.alarms.keys().map(move |id| (id.clone(), number)));
+        self.of_alarm = alarms.collect();
+        (self.by_part, self.agenda, self.appointments, self.next_due, self.behind) = Default::default();
+        self.is_regraphed = false;
+        self.open.keys().copied().collect::<Vec<_>>().into_iter().for_each(|number| self.schedule(number));
+    }
+
+    /// Replaces the graph. Each pair is a node and one that it depends on.
+    pub fn set_dependencies(&mut self, dependencies: impl IntoIterator<Item = (String, String)>) {
+        (self.graph, self.is_regraphed) = (Graph::default(), true);
+        dependencies.into_iter().for_each(|(node, depends_on)| self.add_dependency(&node, &depends_on));
+    }
+
+    pub fn add_dependency(&mut self, node: &str, depends_on: &str) {
+        self.is_regraphed |= node != depends_on && self.graph.add(node, depends_on);
+    }
+
+    /// Undoes one [`add_dependency`](Self::add_dependency).
+    pub fn remove_dependency(&mut self, node: &str, depends_on: &str) {
+        self.is_regraphed |= self.graph.remove(node, depends_on);
+    }
+
+    pub fn dependencies(&self, node: &str) -> impl Iterator<Item = &str> + use<'_> {
+        self.graph.dependencies(node)
+    }
+
+    /// Says that the readings up to this time were a warm start.
+    pub fn end_history(&mut self, newest: Option<Time>) {
+        self.history_ended = newest;
+    }
+
+    /// Oldest first.
+    pub fn open(&self) -> impl ExactSizeIterator<Item = &Incident> {
+        self.open.values().map(|record| &record.incident)
+    }
+
+    pub fn expectations(&self) -> &[Expectation] {
+        self.expectations.all()
+    }
+
+    /// Whether people have said that such a change is no cause for a warning.
+    pub fn expects(&self, movement: &Movement) -> bool {
+        self.expectations.cover(movement)
+    }
+
+    pub fn annotations(&self) -> impl DoubleEndedIterator<Item = &Annotation> {
+        self.annotations.between(Time::MIN, Time(i64::MAX))
+    }
+
+    /// Roughly.
+    pub fn bytes(&self) -> usize {
+        const ALARM: usize = 1024;
+        const INCIDENT: usize = 2048;
+        ALARM * self.of_alarm.len() + INCIDENT * self.open.len()
+    }
+
+    /// Moves on to the time of a reading, or of the server, or both. A recording has no server.
+    #[inline]
+    pub fn advance(&mut self, reading: Option<Time>, server: Option<Time>) {
+        self.clock.advance(reading, server);
+    }
+
+    /// Whether a [`step`](Self::step) with no alarms has anything to do.
+    #[inline]
+    pub fn is_due(&self) -> bool {
+        self.next_due.is_some_and(|due| due <= self.clock.now())
+    }
+
+    /// Whether a [`tick`](Self::tick) at this time on the server has anything to do.
+    pub fn needs_tick(&self, server: Time) -> bool {
+        !self.behind.is_empty() || self.next_due.is_some_and(|due| due <= self.clock.at(Some(server)))
+    }
+
+    /// Publishes what waits for a reading that has not come.
+    pub fn tick(&mut self, time: Time, readings: &dyn Readings, events: &mut Vec<Incident>) {
+        self.step(&mut [], time, readings, events);
+        std::mem::take(&mut self.behind).into_iter().for_each(|number| self.review(number, time, readings, events));
+    }
+
+    /// Takes the alarm events of one step, sets the `incident` of each, and adds the incidents' own to `events`.
+    pub fn step(&mut self, alarms: &mut [Alarm], time: Time, readings: &dyn Readings, events: &mut Vec<Incident>) {
+        if self.is_regraphed {
+            self.reindex();
+        }
+        let mut touched = BTreeSet::new();
+        self.place_all(alarms, time, readings, &mut touched);
+        for alarm in alarms {
+            let Some(&number) = self.of_alarm.get(&alarm.id) else { continue };
+            let record = self.open.get_mut(&number).expect("an incident outlasts its alarms");
+            alarm.incident = Some(record.incident.id.clone());
+            if alarm.state == State::Ended {
+                let time = alarm.ended_at.unwrap_or(time);
+                record.release(&alarm.id, alarm.outcome.unwrap_or(Outcome::Closed), time);
+                self.of_alarm.remove(&alarm.id);
+                touched.insert(number);
+            }
+        }
+        let now = self.clock.now();
+        let mut due: BTreeSet<_> = self.agenda.range(..=(now, u64::MAX)).map(|&(_, number)| number).collect();
+        for number in touched {
+            if self.open[&number].cannot_wait() {
+                due.insert(number);
+            } else {
+                self.schedule(number);
+            }
+        }
+        due.into_iter().for_each(|number| self.review(number, time, readings, events));
+    }
+
+    /// Alarms that start an incident go first, so that the rest of their wave joins them and no older one.
+    fn place_all(&mut self, alarms: &[Alarm], time: Time, readings: &dyn Readings, touched: &mut BTreeSet<u64>) {
+        let open = alarms.iter().filter(|alarm| alarm.state == State::Open);
+        let arrivals: Vec<_> = open.map(|alarm| Arrival::new(alarm, time, self.history_ended, readings)).collect();
+        let wave = arrivals.iter().filter(|arrival| arrival.alarm.is_new()).count();
+        let mut late = Vec::new();
+        for arrival in &arrivals {
+            if let Some(&number) = self.of_alarm.get(&arrival.alarm.id) {
+                touched.insert(number);
+                if self.keeps(number, arrival, time, readings) {
+                    continue;
+                }
+            }
+            let together = self.simultaneous(arrival);
+            match together.is_none().then(|| self.continued(arrival, wave, readings)).flatten() {
+                Some(number) => late.push((arrival, number)),
+                None => drop(touched.insert(self.place(arrival, together, time))),
+            }
+        }
+        for (arrival, number) in late {
+            touched.insert(self.place(arrival, self.simultaneous(arrival).or(Some(number)), time));
+        }
+    }
+
+    /// Takes the news of an alarm into its incident, unless the alarm has become a warning through another fault.
+    fn keeps(&mut self, number: u64, arrival: &Arrival, time: Time, readings: &dyn Readings) -> bool {
+        let (now, alarm, record) = (self.clock.now(), arrival.alarm, &self.open[&number]);
+        let has_escalated = record.alarms[&alarm.id].severity == Severity::Info && alarm.severity > Severity::Info;
+        let is_settled = now > record.settles_at(arrival.pace);
+        let is_fresh = || arrival.magnitude(readings) > FRESH_JUMP;
+        let mut is_another_fault = false;
+        if has_escalated && !record.is_in_wave(arrival.pace, now) {
+            let elsewhere = self.simultaneous(arrival).or_else(|| self.continued(arrival, 0, readings));
+            let is_paged_elsewhere = elsewhere.is_some_and(|other| other != number && self.open[&other].is_warning());
+            is_another_fault = record.is_warning() && elsewhere != Some(number) && is_fresh();
+            // The alarm that opened an incident has no number left for another, so it makes this one critical.
+            if is_paged_elsewhere || is_another_fault && (elsewhere.is_some() || number_in(&alarm.id) != number) {
+                return false;
+            }
+        }
+        let has_outgrown = is_another_fault
+            || record.is_warning()
+                && now > record.follows_until
+                && alarm.severity > Severity::Info
+                && arrival.magnitude(readings) > record.magnitude + MUCH_LARGER;
+        let is_first_warning = has_escalated && !record.is_warning();
+
+        let record = self.open.get_mut(&number).expect("an incident outlasts its alarms");
+        if !is_settled || is_first_warning || has_outgrown {
+            record.admit(arrival, &self.graph, now);
+        } else {
+            record.count(alarm);
+            record.escalate(alarm.severity, time);
+        }
+        if has_outgrown {
+            record.escalate(Severity::Critical, time);
+        }
+        self.schedule(number);
+        true
+    }
+
+    /// Puts an alarm into an incident, or a new one, and gives its number.
+    fn place(&mut self, arrival: &Arrival, number: Option<u64>, time: Time) -> u64 {
+        let (alarm, now) = (arrival.alarm, self.clock.now());
+        let number = number.unwrap_or_else(|| number_in(&alarm.id));
+        let left = self.of_alarm.insert(alarm.id.clone(), number).filter(|&old| old != number);
+        if let Some(old) = left.and_then(|old| self.open.get_mut(&old)) {
+            old.give_up(&alarm.id, time);
+        }
+        let raised_at = if alarm.is_new() { alarm.raised_at } else { time };
+        let new = || Record::new(Incident::new(&alarm.network, number, raised_at), now);
+        self.open.entry(number).or_insert_with(new).admit(arrival, &self.graph, now);
+        self.schedule(number);
+        number
+    }
+
+    /// Brings an incident up to date, and publishes its event if it has one.
+    fn review(&mut self, number: u64, time: Time, readings: &dyn Readings, events: &mut Vec<Incident>) {
+        let now = self.clock.now();
+        let Some(record) = self.open.get_mut(&number) else { return };
+        if record.looked_at < record.follows_until || record.looked_count != record.incident.alarm_count {
+            let order = |record: &Record| record.incident.causes.iter().map(|cause| cause.node.clone()).collect();
+            let told: Vec<_> = order(record);
+            record.measure(&self.graph, readings, now);
+            record.give_account(&self.graph, &self.annotations);
+            // The last look publishes the final figures.
+            if order(record) != told || now >= record.follows_until && told.len() > 1 {
+                record.note(News::Updated);
+            }
+        }
+        (record.looked_at, record.looked_count) = (now, record.incident.alarm_count);
+
+        let is_long = record.turns_long_at(&self.past).is_some_and(|at| at <= now);
+        if record.is_warning() && (is_long || self.past.is_exceeded_by(record.magnitude, record.width())) {
+            record.escalate(Severity::Critical, time);
+        }
+        if record.is_over(now) {
+            record.note(News::Ended);
+        }
+        self.publish(number, time, events);
+    }
+
+    fn publish(&mut self, number: u64, time: Time, events: &mut Vec<Incident>) {
+        let Some(record) = self.open.get_mut(&number) else { return };
+        if let Some(news) = record.news.take() {
+            let width = record.width();
+            let incident = &mut record.incident;
+            incident.revision += 1;
+            incident.news = if incident.is_new() { news.max(News::Raised) } else { news };
+            (incident.updated_at, incident.open_alarm_count) = (time, record.alarms.len() as u32);
+            if news == News::Ended {
+                let (outcome, at) = record.ending.unwrap_or((Outcome::Closed, time));
+                (incident.state, incident.outcome) = (State::Ended, Some(outcome));
+                incident.ended_at = Some(at.max(incident.raised_at));
+                if incident.severity >= Severity::Warning {
+                    let length = (outcome == Outcome::Recovered).then(|| at.since(incident.raised_at));
+                    self.past.add(Extent { magnitude: record.magnitude, nodes: width, length });
+                }
+            }
+            events.push(incident.clone());
+        }
+        self.schedule(number);
+    }
+
+    /// Brings the indexes up to date with one incident, and forgets it if it has ended.
+    fn schedule(&mut self, number: u64) {
+        let record = &self.open[&number];
+        let is_open = record.incident.state == State::Open;
+        self.by_part.update(number, record, &self.graph, is_open);
+        if let Some(old) = self.appointments.remove(&number) {
+            self.agenda.remove(&(old, number));
+        }
+        if let Some(due) = record.next_due(&self.past).filter(|_| is_open) {
+            self.appointments.insert(number, due);
+            self.agenda.insert((due, number));
+        }
+        self.next_due = self.agenda.first().map(|&(due, _)| due);
+        if is_open && record.news.is_some() {
+            self.behind.insert(number);
+        } else {
+            self.behind.remove(&number);
+        }
+        if !is_open {
+            self.open.remove(&number);
+        }
+    }
+
+    /// Takes what a person says, and gives the alarms that must be closed, and when. An `Err` changes nothing.
+    pub fn hear(
+        &mut self,
+        feedback: &Feedback,
+        events: &mut Vec<Incident>,
+    ) -> Result<Option<(Vec<String>, Time)>, Error> {
+        match feedback {
+            Feedback::Acknowledge { incident, remark } => {
+                let (number, record) = self.find(incident)?;
+                record.incident.acknowledged = Some(remark.clone());
+                record.note(News::Acknowledged);
+                self.publish(number, remark.at, events);
+            }
+            Feedback::Close { incident, at } => return self.close(incident, *at, events),
+            Feedback::Expect(expectation) => {
+                self.expectations.add(expectation)?;
+                if let Ok((_, record)) = self.find(&expectation.incident) {
+                    record.incident.expected = Some(Remark { at: expectation.at, note: expectation.note.clone() });
+                    return self.close(&expectation.incident, expectation.at, events);
+                }
+            }
+            Feedback::Unexpect { incident } => self.expectations.remove(incident)?,
+            Feedback::Annotate(annotation) => self.annotate(annotation, events),
+        }
+        Ok(None)
+    }
+
+    fn find(&mut self, id: &str) -> Result<(u64, &mut Record), Error> {
+        let record = self.open.get_mut(&number_in(id)).filter(|record| record.incident.id == id);
+        Ok((number_in(id), record.ok_or_else(|| Error::NotFound(format!("there is no open incident {id:?}")))?))
+    }
+
+    /// It ends with its last alarm, or now if it only waits for a flicker.
+    fn close(&mut self, id: &str, at: Time, events: &mut Vec<Incident>) -> Result<Option<(Vec<String>, Time)>, Error> {
+        let (number, record) = self.find(id)?;
+        let alarms: Vec<_> = record.alarms.keys().cloned().collect();
+        record.may_flicker = false;
+        if alarms.is_empty() {
+            record.note(News::Ended);
+            self.publish(number, at, events);
+        }
+        Ok(Some((alarms, at)))
+    }
+
+    /// It may come after the incident that it explains has been raised.
+    fn annotate(&mut self, annotation: &Annotation, events: &mut Vec<Incident>) {
+        self.annotations.add(annotation);
+        let after = self.open.iter().filter(|(_, record)| record.annotated_period().contains(&annotation.time));
+        for number in after.map(|(&number, _)| number).collect::<Vec<_>>() {
+            let record = self.open.get_mut(&number).expect("it has just been listed");
+            let (told, time) = (record.incident.annotations.clone(), record.incident.updated_at);
+            record.give_account(&self.graph, &self.annotations);
+            if record.incident.annotations != told {
+                record.note(News::Updated);
+                self.publish(number, time, events);
+            }
+        }
+    }
+}
+
+impl Record {
+    /// Whether its news must go out with this step.
+    fn cannot_wait(&self) -> bool {
+        self.incident.revision == 0
+            || self.news >= Some(News::Escalated)
+            || self.alarms.is_empty()
+            || self.news.is_some() && f64::from(self.incident.alarm_count) >= GROWTH * f64::from(self.looked_count)
+    }
+
+    /// A warning that has recovered waits for as long as it may come back, so that flickering pages once.
+    fn is_over(&self, now: Time) -> bool {
+        let waits = self.may_flicker && now <= self.settles_at(self.pace);
+        self.alarms.is_empty() && !(waits && self.ending.is_some_and(|(outcome, _)| outcome == Outcome::Recovered))
+    }
+
+    fn turns_long_at(&self, past: &Past) -> Option<Time> {
+        let counts = self.incident.severity == Severity::Warning && self.incident.acknowledged.is_none();
+        Some(self.opened_at.plus(counts.then(|| past.long()).flatten().filter(|_| !self.alarms.is_empty())?))
+    }
+
+    fn next_due(&self, past: &Past) -> Option<Time> {
+        let looks_again = self.news.is_some() || self.looked_at < self.follows_until;
+        let next_reading = looks_again.then(|| self.looked_at.plus(self.pace.mul_f64(0.75)));
+        let settles = self.alarms.is_empty().then(|| self.settles_at(self.pace).plus(Duration::from_nanos(1)));
+        [next_reading, settles, self.turns_long_at(past)].into_iter().flatten().min()
+    }
+}
+
+/// Of an alarm's id or an incident's.
+fn number_in(id: &str) -> u64 {
+    id.rsplit('-').next().and_then(|tail| tail.trim_start_matches('i').parse().ok()).unwrap_or(0)
+}

@@ -1,0 +1,342 @@
+//! One open incident: its alarms, the nodes that it has looked at, and until when it takes more alarms.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::evidence::{Evidence, Readings, Window};
+use super::graph::Graph;
+use crate::detector::{Alarm, AlarmBrief, Incident, Kind, Movement, News, Outcome, Severity};
+use crate::observation::Time;
+
+/// Alarms within this many readings of each other come together.
+const TOGETHER: f64 = 3.5;
+/// After this many readings without news, a fault has stopped spreading and flickering.
+const UNFOLDING: f64 = 30.5;
+/// A node is measured again for this many readings after its alarm, and from as many before its change.
+const FOLLOW: f64 = 4.5;
+const LEAD: f64 = 2.5;
+/// One look measures at most this many nodes that have no alarm.
+const MAX_BYSTANDERS: usize = 1000;
+/// For a sensor that has reported only once.
+const DEFAULT_PACE: Duration = Duration::from_secs(1);
+const SENSORS_A_NODE: u32 = 10;
+const BRIEFS_A_NODE: usize = 3;
+const MAX_LABELS: usize = 64;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    /// As of its last event, but for its counts and labels.
+    pub incident: Incident,
+    /// Its open alarms by id.
+    pub alarms: BTreeMap<String, Member>,
+    /// Of all the alarms that it has had.
+    pub sensor_count: u32,
+    pub nodes: BTreeMap<String, Suspect>,
+    /// One of its nodes that is in the graph, which ties it to that part.
+    pub anchor: Option<String>,
+    /// The time between the readings of the sensor that raised it, or that made it a warning.
+    pub pace: Duration,
+    /// This time and the next five are by the incidents' own clock.
+    pub opened_at: Time,
+    /// When its first wave of alarms had its latest.
+    pub wave_at: Time,
+    /// When it last reached a further node.
+    pub spread_at: Time,
+    /// When it last had news of any alarm that matters.
+    pub stirred_at: Time,
+    /// When it was last ranked, and how many alarms it had then.
+    pub looked_at: Time,
+    pub looked_count: u32,
+    /// Until then some of its nodes are measured at each reading.
+    pub follows_until: Time,
+    /// When its latest alarm was raised, by the readings' clock.
+    pub last_raised_at: Time,
+    /// The largest of its nodes'.
+    pub magnitude: f64,
+    /// It has had a warning from a learned sensor, which may come and go.
+    pub may_flicker: bool,
+    /// How its last alarm ended, and when.
+    pub ending: Option<(Outcome, Time)>,
+    /// What its next event will be about.
+    pub news: Option<News>,
+}
+
+/// What an incident last heard of one of its alarms.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Member {
+    pub severity: Severity,
+    sensor_count: u32,
+}
+
+impl From<&Alarm> for Member {
+    fn from(alarm: &Alarm) -> Self {
+        Self { severity: alarm.severity, sensor_count: alarm.sensor_count }
+    }
+}
+
+/// A node that has an alarm in the incident, or that has been looked at because a neighbour has.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Suspect {
+    /// The largest that has been measured. `None` if no sensor watches it.
+    pub evidence: Option<Evidence>,
+    /// What its alarms alone vouch for, as the readings do not show every kind of change.
+    pub reported: Option<Report>,
+    pub briefs: Vec<AlarmBrief>,
+    /// Which readings to measure, and until when by the incidents' clock.
+    followed: Option<(Window, Time)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub size: f64,
+    pub since: Time,
+    pub kind: Kind,
+    pub movement: Option<Movement>,
+}
+
+/// An alarm that is new, or has become a warning or moved further.
+pub struct Arrival<'a> {
+    pub alarm: &'a Alarm,
+    /// Where it is, each with how likely that is beside the likeliest.
+    pub nodes: Vec<(&'a str, f64)>,
+    pub pace: Duration,
+    pub is_learned: bool,
+    pub window: Window,
+}
+
+impl<'a> Arrival<'a> {
+    /// `time` is that of its event.
+    pub fn new(alarm: &'a Alarm, time: Time, history_ended: Option<Time>, readings: &dyn Readings) -> Self {
+        let likeliest = alarm.suspects.first().map_or(1.0, |suspect| suspect.probability).max(f64::MIN_POSITIVE);
+        let suspects =
+            alarm.suspects.iter().map(|suspect| (&*suspect.node, (suspect.probability / likeliest).max(0.1)));
+        let nodes = alarm.node.as_deref().map_or_else(|| suspects.collect(), |node| vec![(node, 1.0)]);
+        let habit = alarm.sensors.iter().find_map(|sensor| readings.habit(&sensor.name));
+        let mut pace = habit.map(|habit| habit.pace).filter(|pace| !pace.is_zero()).unwrap_or(DEFAULT_PACE);
+        if alarm.kind == Kind::Silence {
+            // It is found a minute late at least, however often its sensors report.
+            pace = pace.max(DEFAULT_PACE.mul_f64(TOGETHER));
+        }
+        // What is news in an older alarm is recent.
+        let began = if alarm.is_new() { alarm.changed_at } else { time.minus(pace.mul_f64(FOLLOW)) };
+        let from = began.max(time.minus(pace.mul_f64(UNFOLDING))).minus(pace.mul_f64(LEAD));
+        let is_learned = alarm.kind == Kind::Change && habit.is_some_and(|habit| habit.is_learned);
+        Self { alarm, nodes, pace, is_learned, window: Window { from, history_ended } }
+    }
+
+    /// Of its largest jump in the window.
+    pub fn magnitude(&self, readings: &dyn Readings) -> f64 {
+        let measured = self.nodes.iter().filter_map(|(node, _)| Evidence::of(node, self.window, readings));
+        measured.map(|evidence| evidence.magnitude).fold(0.0, f64::max)
+    }
+
+    /// On the scale of [`Evidence::size`]. It is low for a learned sensor, whose readings speak for themselves.
+    fn vouches_for(&self) -> f64 {
+        match self.alarm.kind {
+            Kind::Group => 0.1,
+            Kind::Change if self.is_learned && self.alarm.severity == Severity::Info => 0.1,
+            Kind::Change if self.is_learned => 0.3,
+            Kind::Change | Kind::Silence => 2.0,
+        }
+    }
+}
+
+impl Suspect {
+    pub fn size(&self) -> Option<f64> {
+        let (measured, reported) = (self.evidence.as_ref(), self.reported.as_ref());
+        measured.map(|evidence| evidence.size).into_iter().chain(reported.map(|report| report.size)).reduce(f64::max)
+    }
+
+    /// The sensor that moved most, if the readings say more than the alarms.
+    pub fn measured(&self) -> Option<&(Time, Movement)> {
+        self.evidence.as_ref().filter(|evidence| Some(evidence.size) == self.size())?.largest.as_ref()
+    }
+
+    pub fn since(&self) -> Option<Time> {
+        self.measured().map(|&(since, _)| since).or(self.reported.as_ref().map(|report| report.since))
+    }
+}
+
+impl Record {
+    pub fn new(incident: Incident, now: Time) -> Self {
+        Self {
+            alarms: BTreeMap::new(),
+            sensor_count: 0,
+            nodes: BTreeMap::new(),
+            anchor: None,
+            pace: DEFAULT_PACE,
+            opened_at: now,
+            wave_at: now,
+            spread_at: now,
+            stirred_at: now,
+            looked_at: now,
+            looked_count: 0,
+            follows_until: now,
+            last_raised_at: incident.raised_at,
+            magnitude: 0.0,
+            may_flicker: false,
+            ending: None,
+            news: None,
+            incident,
+        }
+    }
+
+    pub fn note(&mut self, news: News) {
+        self.news = self.news.max(Some(news));
+    }
+
+    pub fn is_warning(&self) -> bool {
+        self.incident.severity >= Severity::Warning
+    }
+
+    /// Whether any alarm belongs with its first ones, if it comes now from a sensor with this pace.
+    pub fn is_in_wave(&self, pace: Duration, now: Time) -> bool {
+        now.since(self.wave_at) <= pace.mul_f64(TOGETHER) && now <= self.settles_at(pace)
+    }
+
+    /// Whether it may still reach further nodes.
+    pub fn is_spreading(&self, pace: Duration, now: Time) -> bool {
+        now.since(self.spread_at) <= pace.mul_f64(UNFOLDING)
+    }
+
+    /// After this it takes no alarm from a sensor with this pace.
+    pub fn settles_at(&self, pace: Duration) -> Time {
+        self.stirred_at.plus(pace.mul_f64(UNFOLDING))
+    }
+
+    pub fn has_alarm_on(&self, node: &str) -> bool {
+        self.nodes.get(node).is_some_and(|suspect| suspect.reported.is_some())
+    }
+
+    pub fn escalate(&mut self, severity: Severity, time: Time) {
+        if severity > self.incident.severity {
+            self.incident.severity = severity;
+            self.incident.warned_at.get_or_insert(time);
+            self.note(News::Escalated);
+        }
+    }
+
+    pub fn count(&mut self, alarm: &Alarm) {
+        let old = self.alarms.insert(alarm.id.clone(), alarm.into());
+        self.incident.alarm_count += u32::from(old.is_none());
+        self.sensor_count += alarm.sensor_count.saturating_sub(old.map_or(0, |old| old.sensor_count));
+    }
+
+    /// In nodes. Many sensors on few nodes are wide too, as when no definition says what each one watches.
+    pub fn width(&self) -> u32 {
+        self.incident.node_count.max(self.sensor_count / SENSORS_A_NODE)
+    }
+
+    /// Takes an alarm in, or takes the news of one that it has.
+    pub fn admit(&mut self, arrival: &Arrival, graph: &Graph, now: Time) {
+        let alarm = arrival.alarm;
+        self.count(alarm);
+        self.ending = None;
+        self.may_flicker |= arrival.is_learned && alarm.severity >= Severity::Warning;
+        self.note(News::Updated);
+
+        // Small changes neither date a warning nor keep it taking alarms.
+        let is_first = alarm.severity >= Severity::Warning && !self.is_warning() || self.nodes.is_empty();
+        if is_first || alarm.severity >= self.incident.severity.min(Severity::Warning) {
+            let is_further = arrival.nodes.iter().any(|(node, _)| !self.has_alarm_on(node));
+            if is_first {
+                self.pace = arrival.pace;
+            }
+            if is_first || self.is_in_wave(arrival.pace, now) {
+                self.wave_at = now;
+            }
+            // A restless network always has another small change, which must not keep one incident going for ever.
+            if alarm.severity > Severity::Info {
+                self.stirred_at = now;
+                self.spread_at = if is_first || is_further { now } else { self.spread_at };
+            }
+            let began = if is_first { alarm.changed_at } else { self.incident.changed_at.min(alarm.changed_at) };
+            self.incident.changed_at = began.min(self.incident.raised_at);
+            self.last_raised_at = self.last_raised_at.max(alarm.raised_at);
+        }
+        self.escalate(alarm.severity, alarm.warned_at.unwrap_or(alarm.raised_at));
+        self.add_labels(alarm);
+        self.suspect(arrival, graph, now);
+    }
+
+    fn add_labels(&mut self, alarm: &Alarm) {
+        for (name, value) in &alarm.labels {
+            let labels = &mut self.incident.labels;
+            if labels.len() < MAX_LABELS || labels.contains_key(name) {
+                let values = labels.entry(name.clone()).or_default();
+                if values.len() < Incident::MAX_LABEL_VALUES && values.insert(value.clone()) {
+                    self.note(News::Spread);
+                }
+            }
+        }
+    }
+
+    /// Makes suspects of an alarm's nodes, and follows their readings for a while.
+    pub fn suspect(&mut self, arrival: &Arrival, graph: &Graph, now: Time) {
+        let Arrival { alarm, window, .. } = *arrival;
+        let until = now.plus(arrival.pace.mul_f64(FOLLOW));
+        self.follows_until = self.follows_until.max(until);
+        for &(node, share) in &arrival.nodes {
+            if self.anchor.is_none() && graph.part(node).is_some() {
+                self.anchor = Some(node.into());
+            }
+            let suspect = self.nodes.entry(node.into()).or_default();
+            self.incident.node_count += u32::from(suspect.reported.is_none());
+            let size = share * arrival.vouches_for();
+            if suspect.reported.as_ref().is_none_or(|report| report.size < size) {
+                let movement = alarm.sensors.first().cloned();
+                suspect.reported = Some(Report { size, since: alarm.changed_at, kind: alarm.kind, movement });
+            }
+            let earlier = suspect.followed.map(|(earlier, _)| earlier).filter(|earlier| earlier.from < window.from);
+            suspect.followed = Some((earlier.unwrap_or(window), until));
+
+            let brief = AlarmBrief { id: alarm.id.clone(), summary: alarm.summary.clone() };
+            suspect.briefs.retain(|old| old.id != alarm.id);
+            suspect.briefs.insert(if alarm.severity > Severity::Info { 0 } else { suspect.briefs.len() }, brief);
+            suspect.briefs.truncate(BRIEFS_A_NODE);
+        }
+    }
+
+    /// Lets go of an alarm that belongs to another fault after all.
+    pub fn give_up(&mut self, alarm: &str, time: Time) {
+        self.incident.alarm_count -= u32::from(self.incident.alarm_count > 1);
+        self.release(alarm, Outcome::Superseded, time);
+    }
+
+    pub fn release(&mut self, alarm: &str, outcome: Outcome, time: Time) {
+        self.alarms.remove(alarm);
+        self.ending = Some((outcome, time));
+        self.note(News::Updated);
+    }
+
+    /// Measures the nodes that it follows, and goes on from each changed one to its neighbours.
+    pub fn measure(&mut self, graph: &Graph, readings: &dyn Readings, now: Time) {
+        let mut waiting = Vec::new();
+        for (node, suspect) in &mut self.nodes {
+            waiting.extend(suspect.followed.map(|(window, _)| (node.clone(), window)));
+            suspect.followed.take_if(|(_, until)| *until <= now);
+        }
+        let mut seen: BTreeSet<_> = waiting.iter().map(|(node, _)| node.clone()).collect();
+        let most = seen.len() + MAX_BYSTANDERS;
+        while let Some((node, window)) = waiting.pop() {
+            let evidence = Evidence::of(&node, window, readings);
+            let suspect = self.nodes.entry(node.clone()).or_default();
+            let size = |evidence: &Option<Evidence>| evidence.as_ref().map(|evidence| evidence.size);
+            let leads_on = size(&evidence) != Some(0.0) || suspect.reported.is_some();
+            if suspect.reported.is_some() {
+                self.magnitude = self.magnitude.max(evidence.as_ref().map_or(0.0, |evidence| evidence.magnitude));
+            }
+            if size(&evidence) > size(&suspect.evidence) {
+                suspect.evidence = evidence;
+            }
+            for next in graph.neighbours(&node).filter(|_| leads_on) {
+                if seen.len() < most && !seen.contains(next) {
+                    seen.insert(next.to_owned());
+                    waiting.push((next.to_owned(), window));
+                }
+            }
+        }
+    }
+}

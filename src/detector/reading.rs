@@ -42,8 +42,8 @@ pub struct Weight {
     pub log_ratio: f64,
     /// That the sensor has changed, by its own readings alone.
     pub odds: f32,
-    /// For pooling: how far the ratio is from the sensor's usual one, and the time of its reading before.
-    pub deviation: f32,
+    /// For pooling: how unusual the reading is by each measure, and the time of its reading before.
+    pub deviations: [f32; 2],
     pub previous: Time,
 }
 

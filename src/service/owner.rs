@@ -16,7 +16,6 @@ use super::request::{Error, Fault, Query, Reply, Request, Result};
 use super::{Handle, Service};
 use crate::detector::Entry;
 use crate::observation::Time;
-use crate::store::now;
 
 /// How often silence is looked for.
 const TICK: Duration = Duration::from_secs(1);
@@ -97,10 +96,7 @@ impl Owner {
     }
 
     fn tick(&mut self) {
-        let now = now();
-        if !self.skip_downtime() {
-            return;
-        }
+        let Some(now) = self.skip_downtime() else { return };
         let request = match self.state.as_ref().map(|state| &state.fold.detector) {
             Some(Some(detector)) if detector.needs_tick(now) => Request::Apply(Entry::Tick { now }),
             // A network that is down comes back without waiting to be asked.
@@ -113,16 +109,16 @@ impl Owner {
     }
 
     /// Time in which an instance was cut off from its cluster is not the sensors' silence, nor is a jump of the clock.
-    /// False while it is still cut off.
-    fn skip_downtime(&mut self) -> bool {
-        let Ok(since) = self.service.serving_since() else { return false };
+    /// Gives the time, unless it is still cut off.
+    fn skip_downtime(&mut self) -> Option<Time> {
+        let since = self.service.serving_since().ok()?;
         let (now, jumps) = crate::clock::read();
         if self.serving_since.replace((since, jumps)) != Some((since, jumps)) {
             self.state.iter_mut().for_each(|state| state.fold.resume(now));
             self.take_queue();
             self.waiting.iter_mut().for_each(|envelope| envelope.arrival = envelope.arrival.min(now));
         }
-        true
+        Some(now)
     }
 
     fn take_queue(&mut self) {

@@ -18,6 +18,7 @@ mod plant;
 mod prometheus;
 mod receiver;
 mod remote_write;
+mod scrapes;
 mod send;
 mod server;
 mod service;

@@ -98,6 +98,18 @@ fn closing_rearms_and_ids_are_never_reused() {
 }
 
 #[test]
+fn a_network_with_an_open_group_alarm_can_be_deleted_and_an_empty_list_mutes_nothing() {
+    let (server, mut network) = (Setup::new().start(), plant::definition("plant"));
+    network["groups"] = json!({"line": {"any": ["pump", "valve"]}});
+    assert_eq!(server.put("/v1/networks/plant", &network).0, 201);
+    assert_eq!(server.post("/v1/networks/plant/mute", json!({"nodes": [], "for": "1h"})).0, 400);
+    server.observe("plant", pump(1, BROKEN));
+    assert_eq!(server.alarms("state=open").len(), 2);
+    assert_eq!(answer(server.request(Method::DELETE, "/v1/networks/plant")).0, 204);
+    assert_eq!(server.alarms("state=open").len(), 0);
+}
+
+#[test]
 fn a_muted_node_raises_nothing() {
     let server = with_plant();
     assert_eq!(server.post("/v1/networks/plant/mute", json!({"nodes": ["pump"], "for": "30m"})).0, 200);

@@ -91,6 +91,23 @@ impl Alarms {
         rounds.moved = rounds.now;
         rounds.unfolding.get_or_insert(rounds.now);
         self.quote(key, id, since, movement);
+        self.locate_by_agreement(cx, key, id);
+    }
+
+    /// When all of a node's sensors have moved, and have no other node in common, it is that node. The filter may
+    /// not say so, because sensors that share their noise count as one there.
+    fn locate_by_agreement(&mut self, cx: Context, key: Key, id: SensorId) {
+        let open = &self[key];
+        let is_agreed = |&&node: &&NodeId| {
+            let sensors = cx.sensors_on(node);
+            let is_common = |other: &NodeId| sensors.iter().all(|&it| cx.nodes_of(it).contains(other));
+            sensors.len() <= open.members.len()
+                && sensors.iter().all(|it| open.members.get(it).is_some_and(|member| member.movement.is_some()))
+                && cx.nodes_of(id).iter().filter(|other| is_common(other)).count() == 1
+        };
+        if let Some(&node) = cx.nodes_of(id).iter().filter(|_| open.node.is_none()).find(is_agreed) {
+            self.locate(cx, key, node);
+        }
     }
 
     pub(super) fn confirm(&mut self, id: SensorId) {

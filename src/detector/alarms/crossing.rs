@@ -34,8 +34,8 @@ impl Alarms {
             }
         }
         let confirmed = self.turn.spent.iter().copied();
-        let mut sensors: Vec<_> = readings().map(|reading| reading.sensor).chain(confirmed).collect();
-        sensors.retain(|id| self.index.changed.contains_key(id));
+        let sensors = readings().map(|reading| reading.sensor).chain(confirmed);
+        let mut sensors: Vec<_> = sensors.filter(|id| self.index.changed.contains_key(id)).collect();
         sensors.sort_unstable();
         self.weigh_up(cx, &sensors);
     }
@@ -95,7 +95,10 @@ impl Alarms {
         }
         let mut movers = self.movers(cx, sensors.iter().copied());
         let has_member_moved = |&id: &SensorId| self.index.changed.contains_key(&id) && cx.evidence.strength(id) > 0.0;
-        if movers.is_empty() && !nodes.iter().flat_map(|&node| cx.sensors_on(node)).any(has_member_moved) {
+        if movers.is_empty()
+            && !sensors.is_empty()
+            && !nodes.iter().flat_map(|&node| cx.sensors_on(node)).any(has_member_moved)
+        {
             movers.extend(self.strongest(cx, sensors.into_iter()));
         }
         let Some(&first) = movers.first() else { return };

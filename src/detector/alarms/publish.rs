@@ -38,7 +38,8 @@ impl Alarms {
         let Open { alarm, members, .. } = &mut self[key];
         let Some(member) = members.get_mut(&id) else { return };
         if let Some((first, old)) = &member.movement {
-            let is_lesser = (member.breach.is_some() && new.limit.is_none()) || new.is_of_spread() > old.is_of_spread();
+            let is_lesser =
+                (member.breach.is_some() && new.limit.is_none()) || (new.is_of_spread() && !old.is_of_spread());
             if is_lesser {
                 return;
             }

@@ -101,9 +101,13 @@ impl Intake {
             return Vec::new();
         }
         let beside = topology.nodes()[topology.sensors()[id].nodes[0]].sensors.iter().copied();
-        let is_its = |&other: &SensorId| has_stopped(other) && topology.ups_of(other).all(|up| up == id);
-        let is_scraped = |&other: &SensorId| topology.ups_of(other).next().is_some();
-        let gone = if topology.is_up(id) { beside.filter(is_scraped).filter(is_its).collect() } else { Vec::new() };
+        let is_its = |&other: &SensorId| {
+            let mut rivals = topology.ups_beside(id).filter(|&up| up != id);
+            has_stopped(other)
+                && topology.is_scraped_with(other, id)
+                && !rivals.any(|up| topology.is_scraped_with(other, up))
+        };
+        let gone = if topology.is_up(id) { beside.filter(is_its).collect() } else { Vec::new() };
         self.sensors[id.slot()].pulse.is_marked = true;
         gone.iter().for_each(|id: &SensorId| self.sensors[id.slot()].pulse.state = PulseState::Ended);
         gone
@@ -197,7 +201,11 @@ impl Intake {
     /// and nothing says that its target answers.
     fn excuse(&self, topology: &Topology, id: SensorId) -> Option<PulseState> {
         let answers = |up: SensorId| self.latest(up).reading.is_some_and(|(_, value)| value != 0.0);
-        match topology.ups_of(id).map(answers).min() {
+        // Reading labels takes time, and a dead target's series are looked at again and again.
+        if self.is_silent(id) && !topology.ups_beside(id).any(answers) {
+            return None;
+        }
+        match topology.ups_beside(id).filter(|&up| topology.is_scraped_with(id, up)).map(answers).min() {
             Some(true) => Some(PulseState::Ended),
             Some(false) => None,
             None => topology.sensors()[id].discovered.map(|_| PulseState::Recorded),

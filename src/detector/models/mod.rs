@@ -141,9 +141,7 @@ impl Models {
         if !sensor.has_company {
             return weight.log_ratio;
         }
-        let add = |node: &NodeId| {
-            self.pools[node.slot()].get_or_insert_default().add(weight.deviation.into(), weight.previous, reading.time)
-        };
+        let add = |node: &NodeId| self.pools[node.slot()].get_or_insert_default().add(weight, reading.time);
         weight.log_ratio / sensor.nodes.iter().map(add).fold(1.0, f64::max)
     }
 

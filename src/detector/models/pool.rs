@@ -2,45 +2,55 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::detector::reading::Weight;
+use crate::detector::reading::{Reading, Weight};
 use crate::irf::FLOOR;
 use crate::observation::Time;
 
-/// Pooling looks at ordinary noise and at the rare events that sensors share, but not at alarms: ratios are cut to this.
-const POOL_CLIP: f64 = 6.0;
-/// Rounds that the pool averages over: long enough that one incident does not pass for shared noise.
+/// Sensors may share their ordinary noise, or only their rare events, so both are measured: by the size of each
+/// reading's step from the last, in usual steps, and by its ratio if that is above 0. These cut off both, so that one
+/// fault does not pass for shared noise.
+const CLIPS: [f32; 2] = [3.0, 1.0];
+/// Each reading adds this much variance of its own, so that sensors count as independent until they prove otherwise.
+const OWN_VARIANCE: f32 = 0.01;
+/// Rounds that the pool averages over, and readings that a sensor's usual step does.
 const POOL_MEMORY: u32 = 2000;
+const STEP_MEMORY: u32 = 64;
 
 /// What a sensor's own readings say of it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Own {
     /// `y / (1 − y)`, that it has changed whether or not its nodes have.
     pub odds: f64,
-    /// The mean of its clipped ratios.
-    centre: f64,
+    last: (Time, f64),
+    usual_step: f64,
+    /// The means of the two measures.
+    centres: [f32; 2],
     count: u32,
-    last_time: Time,
 }
 
 impl Own {
     /// A sensor with company hands on `g / ((1 − y) f + y g)`, so that quiet sensors cannot outvote a loud one.
     #[inline]
-    pub fn weigh(&mut self, log_ratio: f64, hazard: f64, time: Time, has_company: bool) -> Weight {
+    pub fn weigh(&mut self, reading: &Reading, log_ratio: f64, hazard: f64, has_company: bool) -> Weight {
         let aged = (self.odds + hazard) / (1.0 - hazard);
         self.odds = (aged * log_ratio.exp()).clamp(FLOOR, 1.0 / FLOOR);
         let odds = (self.odds as f32).min(f32::MAX);
+        let (previous, last) = std::mem::replace(&mut self.last, (reading.time, reading.value));
         if !has_company {
-            return Weight { log_ratio, odds, deviation: 0.0, previous: time };
+            return Weight { log_ratio, odds, deviations: [0.0; 2], previous };
         }
-        let clipped = log_ratio.clamp(-POOL_CLIP, POOL_CLIP);
+        let step = if self.count == 0 { 0.0 } else { (reading.value / 2.0 - last / 2.0).abs() };
+        let tame = if self.usual_step > 0.0 { step.min(10.0 * self.usual_step) } else { step };
+        self.usual_step += (tame - self.usual_step) / f64::from(self.count.clamp(1, STEP_MEMORY));
+        let size = if self.usual_step > 0.0 { step / self.usual_step } else { 1.0 };
         self.count = (self.count + 1).min(POOL_MEMORY);
-        self.centre += (clipped - self.centre) / f64::from(self.count);
-        Weight {
-            log_ratio: (self.odds * (1.0 + aged) / (aged * (1.0 + self.odds))).ln(),
-            odds,
-            deviation: (clipped - self.centre) as f32,
-            previous: std::mem::replace(&mut self.last_time, time),
-        }
+        let (measures, rate) = ([size as f32, log_ratio as f32], 1.0 / self.count as f32);
+        let deviations = std::array::from_fn(|i| {
+            let measure = measures[i].clamp(0.0, CLIPS[i]);
+            self.centres[i] += (measure - self.centres[i]) * rate;
+            measure - self.centres[i]
+        });
+        Weight { log_ratio: (self.odds * (1.0 + aged) / (aged * (1.0 + self.odds))).ln(), odds, deviations, previous }
     }
 }
 
@@ -50,27 +60,40 @@ impl Own {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Pool {
     round_start: Time,
-    sum: f64,
-    squares: f64,
-    mean_squared_sum: f64,
-    mean_squares: f64,
+    own_variance: f32,
+    measures: [Sums; 2],
     rounds: u32,
-    redundancy: f64,
+    redundancy: f32,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Sums {
+    sum: f32,
+    squares: f32,
+    mean_squared_sum: f32,
+    mean_squares: f32,
 }
 
 impl Pool {
-    /// Takes `w` from a sensor whose last reading was at `previous`, and returns the redundancy of earlier rounds.
+    /// Takes a sensor's deviations, and returns the redundancy of earlier rounds.
     #[inline]
-    pub fn add(&mut self, w: f64, previous: Time, time: Time) -> f64 {
-        if previous >= self.round_start || self.rounds == 0 {
+    pub fn add(&mut self, weight: Weight, time: Time) -> f64 {
+        if weight.previous >= self.round_start || self.rounds == 0 {
             self.rounds = (self.rounds + 1).min(POOL_MEMORY);
-            self.mean_squared_sum += (self.sum * self.sum - self.mean_squared_sum) / f64::from(self.rounds);
-            self.mean_squares += (self.squares - self.mean_squares) / f64::from(self.rounds);
-            self.redundancy = self.mean_squared_sum / self.mean_squares.max(FLOOR);
-            (self.round_start, self.sum, self.squares) = (time, 0.0, 0.0);
+            let (rate, own) = (1.0 / self.rounds as f32, std::mem::take(&mut self.own_variance));
+            (self.round_start, self.redundancy) = (time, 1.0);
+            for it in &mut self.measures {
+                it.mean_squared_sum += (it.sum * it.sum + own - it.mean_squared_sum) * rate;
+                it.mean_squares += (it.squares + own - it.mean_squares) * rate;
+                self.redundancy = self.redundancy.max(it.mean_squared_sum / it.mean_squares.max(f32::MIN_POSITIVE));
+                (it.sum, it.squares) = (0.0, 0.0);
+            }
         }
-        self.sum += w;
-        self.squares += w * w;
-        self.redundancy
+        self.own_variance += OWN_VARIANCE;
+        for (it, deviation) in self.measures.iter_mut().zip(weight.deviations) {
+            it.sum += deviation;
+            it.squares += deviation * deviation;
+        }
+        self.redundancy.into()
     }
 }

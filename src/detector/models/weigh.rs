@@ -57,7 +57,7 @@ impl Model {
                 let of_nodes = hazard(sensor.nodes.iter().map(|&node| filter.prior(node).change).sum());
                 let verdict = learner.learned.observe(settings, time, reading.value, of_nodes);
                 let own = if sensor.has_company { hazard(topology.alone_prior()) } else { of_nodes };
-                let mut weight = learner.own.weigh(verdict.log_ratio, own, time, sensor.has_company);
+                let mut weight = learner.own.weigh(reading, verdict.log_ratio, own, sensor.has_company);
                 if !learner.learned.is_settled() {
                     // It is at rest because it is learning its new level, which is no argument against the change.
                     weight.log_ratio = 0.0;

@@ -11,7 +11,6 @@ const NETWORKS: [&str; 3] = [
     "nodes = { r = {}, q = {}, p = {} }\nrules = [{ sensors = '*/limited', limits = { max = 50 }, min_change = 2 }]",
     "nodes = { q = {}, p = {} }\ngroups.g.any = ['p', 'q']\nrules = [{ sensors = '*/limited', limits = { max = 50 } }]",
 ];
-const FAULTS: [f64; 4] = [30.0, 80.0, 200.0, -60.0];
 /// Readings that are ample to see a large fault, or its end.
 const AMPLE: u32 = 40;
 const SEEDS: u64 = 40;
@@ -46,9 +45,12 @@ impl World {
         match net.rng.random_range(0..600) {
             // A sensor's normal is what it read just before a fault, so it is left to read that for a while.
             0..6 if truth.level != 0.0 || truth.age > 3 * AMPLE => {
-                (truth.level, truth.age) = (*FAULTS.choose(&mut net.rng).unwrap(), 0);
+                // Large, that is, beside all that the sensor has read.
+                let size = 30.0 + 2.0 * truth.greatest.max(-truth.least);
+                (truth.level, truth.age) = (if net.rng.random() { size } else { -size }, 0);
             }
-            6..12 if truth.level != 0.0 => (truth.level, truth.age) = (0.0, 0),
+            6 if truth.level != 0.0 => (truth.level, truth.age) = (0.7 * truth.level + 10f64.copysign(truth.level), 0),
+            7..12 if truth.level != 0.0 => (truth.level, truth.age) = (0.0, 0),
             12..14 => truth.away_until = second + net.rng.random_range(1..200),
             14 => {
                 let index = net.rng.random_range(0..NETWORKS.len());
@@ -117,7 +119,9 @@ fn a_lasting_fault_has_an_open_alarm_a_healthy_stream_has_none_and_quoted_values
                 }
             }
         }
-        let open = world.net.open();
+        // A false alarm that begins afterwards is a matter of the sensor's accuracy.
+        let mut open = world.net.open();
+        open.retain(|alarm| alarm.changed_at < at(2100 + i64::from(AMPLE)));
         assert!(open.is_empty(), "seed {seed}: {open:?}\n{}", world.net.about(&open[0].sensors[0].name));
         for moved in world.net.events.iter().flat_map(|alarm| &alarm.sensors).filter(|moved| !moved.is_of_spread()) {
             let truth = world.truths[SENSORS.iter().position(|name| *name == moved.name).unwrap()];

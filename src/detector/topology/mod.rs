@@ -309,14 +309,17 @@ impl Topology {
         self.ups.contains(&(self.sensors[id].nodes[0], id))
     }
 
-    /// The `up` series of the targets that a sensor may be scraped from: on its node, and with no label at odds.
-    pub fn ups_of(&self, id: SensorId) -> impl Iterator<Item = SensorId> {
+    /// The `up` series on a sensor's node.
+    pub fn ups_beside(&self, id: SensorId) -> impl Iterator<Item = SensorId> {
         let node = self.sensors[id].nodes[0];
-        self.ups.range((node, SensorId(0))..=(node, SensorId(u32::MAX))).map(|&(_, up)| up).filter(move |&up| {
-            let own = self.sensor_labels(id);
-            let agrees = |(key, value): (&String, _)| key == "__name__" || own.get(key).is_none_or(|own| own == value);
-            self.sensor_labels(up).iter().all(agrees)
-        })
+        self.ups.range((node, SensorId(0))..=(node, SensorId(u32::MAX))).map(|&(_, up)| up)
+    }
+
+    /// Whether a sensor may be scraped from the target of this `up`: none of their labels is at odds.
+    pub fn is_scraped_with(&self, id: SensorId, up: SensorId) -> bool {
+        let own = self.sensor_labels(id);
+        let agrees = |(key, value): (&String, _)| key == "__name__" || own.get(key).is_none_or(|own| own == value);
+        self.sensor_labels(up).iter().all(agrees)
     }
 
     pub fn alone_prior(&self) -> f64 {

@@ -35,7 +35,8 @@ fn time(nodes: usize, alarms_a_step: usize) {
     for node in (1..nodes).flat_map(|node| [node; DEPENDENCIES]) {
         incidents.add_dependency(&format!("n{node}"), &format!("n{}", rng.random_range(0..node)));
     }
-    let reading = |second| (Time(second * 1_000_000_000), rng.random::<f64>() + if second < 22 { 10.0 } else { 30.0 });
+    let reading =
+        |second: i64| (Time(second * 1_000_000_000), rng.random::<f64>() + if second < 22 { 10.0 } else { 30.0 });
     let readings = Jumped((0..24).map(reading).collect());
     let alarm = |number: usize| Alarm {
         id: format!("bench-{}", number + 1),

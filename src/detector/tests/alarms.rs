@@ -11,7 +11,7 @@ fn one_incident_is_raised_then_located_then_recovers() {
     let raised = net.events[0].clone();
     assert_eq!((raised.changed_at, raised.raised_at, raised.is_new()), (at(10), at(13), true));
     assert_eq!(raised.suspects.len(), 2);
-    assert_eq!(raised.labels, Labels::from([("site".into(), "north".into())]));
+    assert_eq!(raised.labels, Labels::from([("site".into(), "north".into()), ("part".into(), "a".into())]));
 
     net.repeat(14..20, &[("a", 2.0), ("b", -1.0), ("ab", 3.0)]);
     net.repeat(20..60, &[("a", -2.0), ("b", -1.0), ("ab", -3.0)]);
@@ -102,11 +102,4 @@ fn a_warm_start_raises_nothing() {
     assert_eq!(net.events, []);
     net.repeat(20..25, &[("a", 4.0)]);
     assert_eq!((net.story(), &*net.events[0].id), (vec!["change a open".to_owned()], "net-1"));
-}
-
-#[test]
-fn an_alarm_that_is_not_located_has_the_labels_of_its_suspects() {
-    let mut net = Timeline::new(PAIR);
-    let alarm = net.send(1, &[("ab", 20.0)]).events.remove(0);
-    assert_eq!((alarm.node, &*alarm.labels["part"]), (None, "a"));
 }

@@ -51,11 +51,12 @@ fn needs(method: &str, path: &str) -> Option<Needs> {
         ("get", "/stream") => Needs::OnPlant(&["read", "ingest"]),
         ("post", "/observations" | "/write" | "/api/v2/write" | "/api/v1/write") => Needs::OnPlant(&["ingest"]),
         ("put" | "delete", "") | ("post", "/mute" | "/unmute" | "/v1/alarms/{id}/close") => Needs::OnPlant(&["admin"]),
+        ("post", "/api/v3/write_lp" | "/v1/metrics") => Needs::OnPlant(&["ingest"]),
         ("post", "/query") => Needs::Scope("ingest"),
         ("get", "/v1/networks") | ("post", "/v1/session") => Needs::Scope("read"),
         ("get", "/metrics") => Needs::ReadOfEverything,
         ("get" | "delete", "/v1/session") | ("get", "/openapi.json") => Needs::AnyToken,
-        ("get", "/healthz" | "/readyz" | "/ping" | "/" | "/static/{path}") => Needs::Nothing,
+        ("get", "/healthz" | "/health" | "/readyz" | "/ping" | "/" | "/static/{path}") => Needs::Nothing,
         _ => return None,
     })
 }
@@ -121,7 +122,7 @@ fn every_route_with_no_token_and_with_each_scope() {
         let address = path.replace("{name}", "plant").replace("{id}", "plant-1").replace("{path}", "nothing");
         let address = format!(
             "{address}?{}=plant",
-            if path.ends_with("write") && !path.contains("v1") { "db" } else { "network" }
+            if path.contains("write") && !path.contains("v1") { "db" } else { "network" }
         );
         for token in [None, Some("wrong"), Some("admi"), Some("")].into_iter().chain(TOKENS.map(Some)) {
             let mut request = bare(&server, method.to_uppercase().parse().unwrap(), &address);

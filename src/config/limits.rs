@@ -84,6 +84,7 @@ impl Limits {
                 max_sensors: self.sensors,
                 max_table_bytes: self.table_bytes,
                 retire_after: self.retire_after.0,
+                long_histories: true,
             },
         }
     }

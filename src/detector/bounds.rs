@@ -6,18 +6,22 @@ use serde::{Deserialize, Serialize};
 
 /// Bounds on one network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Limits {
     /// Learned sensors, which take about 8 KiB each. The others are far smaller, so there may be more of them.
     pub max_sensors: usize,
     pub max_table_bytes: usize,
     /// How long a discovered sensor may be silent before it is forgotten.
     pub retire_after: Duration,
+    /// Whether its first thousand sensors keep long histories for their charts, at 13 KiB each.
+    pub long_histories: bool,
 }
 
 impl Default for Limits {
     /// 8 GiB of sensors, a few of the largest exact tables, and a week, which outlasts a long weekend's outage.
     fn default() -> Self {
-        Self { max_sensors: 1_000_000, max_table_bytes: 1 << 30, retire_after: Duration::from_secs(7 * 86_400) }
+        let retire_after = Duration::from_secs(7 * 86_400);
+        Self { max_sensors: 1_000_000, max_table_bytes: 1 << 30, retire_after, long_histories: true }
     }
 }
 

@@ -29,6 +29,7 @@ const MAX_DRAFTS: usize = 1000;
 #[derive(Default)]
 pub struct Charts {
     histories: Vec<Option<Box<History>>>,
+    keeps_long: bool,
     drafts: BTreeMap<String, Draft>,
     /// The drafts that each sensor's readings go to, with its track in each.
     feeds: HashMap<SensorId, Vec<(String, usize)>>,
@@ -40,8 +41,20 @@ impl Charts {
         let mut histories: Vec<_> = sensors.iter_mut().map(|sensor| sensor.history.take()).collect();
         histories.resize(topology.sensors().slots(), None);
         let mut this = Self { histories, drafts: std::mem::take(&mut network.drafts), ..Self::default() };
+        this.keeps_long = topology.limits().long_histories;
         this.find_feeds(topology);
         this
+    }
+
+    pub fn keep_long_histories(&mut self, keeps_long: bool) {
+        self.keeps_long = keeps_long;
+        for (slot, history) in self.histories.iter_mut().enumerate() {
+            let is_long = keeps_long && slot < LONG_HISTORIES;
+            if let Some(history) = history.as_mut().filter(|history| history.older.is_some() != is_long) {
+                let old = std::mem::replace(history, History::new(is_long));
+                old.recent.into_iter().for_each(|point| history.push(point, LONG_SPAN));
+            }
+        }
     }
 
     pub fn save(&self, network: &mut facts::Network) {
@@ -93,7 +106,8 @@ impl Charts {
     #[inline]
     pub fn record(&mut self, reading: &Reading, probability: f64, is_live: bool) {
         let (id, point) = (reading.sensor, Point(reading.time.0, reading.value, probability as f32));
-        let history = self.histories[id.slot()].get_or_insert_with(|| History::new(id.slot() < LONG_HISTORIES));
+        let history = self.histories[id.slot()]
+            .get_or_insert_with(|| History::new(self.keeps_long && id.slot() < LONG_HISTORIES));
         history.push(point, if is_live { LONG_SPAN } else { Duration::MAX });
         if !self.feeds.is_empty() {
             self.feed(id, point);

@@ -166,6 +166,7 @@ impl Detector {
             Entry::Define(definition) => self.edit(definition)?,
             Entry::Limit(limits) => {
                 self.topology.set_limits(*limits);
+                self.charts.keep_long_histories(limits.long_histories);
                 self.intake.look_again();
             }
             Entry::Observe(resolved) => self.apply_observations(resolved),

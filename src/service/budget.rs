@@ -26,6 +26,10 @@ impl Budget {
         Arc::new(Self { limit, used: AtomicUsize::new(0) })
     }
 
+    pub(super) fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
     pub fn lease(self: &Arc<Self>) -> Lease {
         Lease { budget: self.clone(), bytes: 0 }
     }

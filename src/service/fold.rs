@@ -164,8 +164,10 @@ impl Fold {
                 Ok(Reply::Applied(Applied::default()))
             }
             Request::Apply(entry) => {
-                if let Entry::Define(definition) = &entry {
-                    self.make_room(definition, handle)?;
+                match &entry {
+                    Entry::Define(definition) => self.make_room(definition, handle)?,
+                    Entry::Limit(limits) => self.limits = *limits,
+                    _ => {}
                 }
                 let before = self.commit.events.len();
                 self.apply(&entry)?;

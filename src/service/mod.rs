@@ -53,6 +53,8 @@ const SUMMARY_WAIT: Duration = Duration::from_millis(250);
 const AWAIT_TIME: Duration = Duration::from_secs(2);
 /// Anyone may ask whether the server is ready, so the store is asked no more often than this.
 const PROBE_PERIOD: Duration = Duration::from_millis(250);
+/// The most that one network's long histories take.
+const HISTORY_BYTES: usize = 13 << 20;
 const EXPIRY_PERIOD: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +76,8 @@ pub struct Service {
     networks: RwLock<BTreeMap<String, Arc<Handle>>>,
     queues: Arc<Budget>,
     memory: Arc<Budget>,
+    /// Cancelled when the networks must give up their long histories.
+    ample_memory: CancellationToken,
     spool: Spool,
     /// The store's last answer to a readiness probe.
     probe: tokio::sync::Mutex<Option<(Instant, Result<()>)>>,
@@ -126,6 +130,7 @@ impl Service {
             networks: RwLock::default(),
             queues: Budget::new(settings.queue_bytes),
             memory: Budget::new(settings.memory_bytes),
+            ample_memory: CancellationToken::new(),
             spool: Spool::new(settings.queue_bytes),
             probe: Default::default(),
             owners: TaskTracker::new(),
@@ -307,6 +312,25 @@ impl Service {
 
     fn handles(&self) -> RwLockReadGuard<'_, BTreeMap<String, Arc<Handle>>> {
         self.networks.read().expect("nothing panics with it held")
+    }
+
+    fn limits(&self) -> detector::Limits {
+        let Settings { limits, .. } = self.settings;
+        detector::Limits { long_histories: limits.long_histories && !self.ample_memory.is_cancelled(), ..limits }
+    }
+
+    /// Charts give way before any sensor is refused, unless they are too small to matter.
+    fn review_memory(&self) {
+        let limit = self.settings.memory_bytes;
+        if self.memory.used() > limit / 4 * 3
+            && self.limits().long_histories
+            && self.count() * HISTORY_BYTES > limit / 10
+        {
+            tracing::warn!(
+                "three quarters of limits.memory_bytes are in use: charts now keep only the latest readings"
+            );
+            self.ample_memory.cancel();
+        }
     }
 
     fn count(&self) -> usize {

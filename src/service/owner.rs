@@ -65,6 +65,7 @@ impl Owner {
     }
 
     pub async fn run(mut self) {
+        let mut has_economised = self.service.ample_memory.is_cancelled();
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
@@ -72,6 +73,10 @@ impl Owner {
                 biased;
                 () = self.handle.stop.cancelled() => break,
                 _ = ticks.tick() => self.tick(),
+                () = self.service.ample_memory.cancelled(), if !has_economised => {
+                    has_economised = true;
+                    self.tick();
+                }
                 () = std::future::ready(()), if !self.waiting.is_empty() => {}
                 Some(envelope) = self.queue.recv() => self.waiting.push_back(envelope),
             }
@@ -98,6 +103,9 @@ impl Owner {
     fn tick(&mut self) {
         let Some(now) = self.skip_downtime() else { return };
         let request = match self.state.as_ref().map(|state| &state.fold.detector) {
+            Some(Some(detector)) if detector.limits().long_histories && !self.service.limits().long_histories => {
+                Request::Apply(Entry::Limit(self.service.limits()))
+            }
             Some(Some(detector)) if detector.needs_tick(now) => Request::Apply(Entry::Tick { now }),
             // A network that is down comes back without waiting to be asked.
             None if self.cooling_down().is_none() => Request::Read(Query::Summary),
@@ -234,6 +242,7 @@ impl Owner {
         self.handle.metrics.add(&tally);
         state.fold.detector.iter().for_each(|detector| self.handle.summarise(detector));
         self.handle.memory().set(state.fold.bytes());
+        self.service.review_memory();
         let position = state.log.position();
         self.handle.position.send_if_modified(|old| std::mem::replace(old, position) != position);
         self.state = Some(state);
@@ -266,7 +275,7 @@ impl Owner {
 
     async fn load(&mut self) -> Result<Box<Durable>, Fault> {
         let started = Instant::now();
-        let state = Durable::load(&*self.service.store, &self.handle.name, self.service.settings.limits).await;
+        let state = Durable::load(&*self.service.store, &self.handle.name, self.service.limits()).await;
         self.load_time = started.elapsed();
         self.excuse(self.load_time);
         self.is_readable = state.is_ok();

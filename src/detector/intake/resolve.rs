@@ -244,7 +244,8 @@ impl Resolver<'_> {
             Fate::Discovered(profile) => {
                 check_name(&series.node).map_err(|cause| format!("its node: {cause}"))?;
                 if !(self.afford)(
-                    size::of_sensor(sensors.len() + self.resolved.new.len(), name, true) + size::of_node(&series.node),
+                    size::of_sensor(sensors.len() + self.resolved.new.len(), name, true, self.topology.limits())
+                        + size::of_node(&series.node),
                 ) {
                     return Err("the server has reached its limit of memory for sensors, limits.memory_bytes".into());
                 }

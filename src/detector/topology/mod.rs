@@ -177,7 +177,7 @@ impl Topology {
     ) {
         let sensor =
             Sensor::new(&self.profiles, profile, filter.add_own_factor(node), [node][..].into(), series.counter);
-        self.bytes += size::of_sensor(id.slot(), name, sensor.is_learned);
+        self.bytes += size::of_sensor(id.slot(), name, sensor.is_learned, self.limits);
         self.insert(id, name, Sensor { discovered: Some(series), ..sensor });
     }
 
@@ -209,7 +209,7 @@ impl Topology {
             let sensor = &self.sensors[id];
             nodes.insert(sensor.nodes[0]);
             self.ups.remove(&(sensor.nodes[0], id));
-            self.bytes -= size::of_sensor(id.slot(), self.sensors.name(id), sensor.is_learned);
+            self.bytes -= size::of_sensor(id.slot(), self.sensors.name(id), sensor.is_learned, self.limits);
             self.nodes[sensor.nodes[0]].known_sensors -= u32::from(!sensor.is_learned);
             self.priors.changeable -= usize::from(sensor.has_company);
             self.sensors.remove(id);
@@ -257,6 +257,10 @@ impl Topology {
     }
 
     pub fn set_limits(&mut self, limits: Limits) {
+        for id in self.sensors.ids().take_while(|id| id.slot() < size::LONG_HISTORIES) {
+            let bytes = |limits| size::of_sensor(id.slot(), self.sensors.name(id), self.sensors[id].is_learned, limits);
+            self.bytes = self.bytes + bytes(limits) - bytes(self.limits);
+        }
         self.limits = limits;
     }
 

@@ -15,8 +15,8 @@ const LEARNED_BYTES: usize = size_of::<Learned>() + 4096;
 /// A small part takes under a tenth of a learned sensor's memory.
 const SMALL_PARTS_PER_SENSOR: usize = 10;
 
-pub fn of_sensor(slot: usize, name: &str, is_learned: bool) -> usize {
-    let history = if slot < LONG_HISTORIES { LONG_HISTORY_BYTES } else { 0 };
+pub fn of_sensor(slot: usize, name: &str, is_learned: bool, limits: Limits) -> usize {
+    let history = if limits.long_histories && slot < LONG_HISTORIES { LONG_HISTORY_BYTES } else { 0 };
     name.len() + history + if is_learned { LEARNED_BYTES } else { SMALL_BYTES }
 }
 
@@ -26,7 +26,7 @@ pub fn of_node(name: &str) -> usize {
 
 pub fn of_network(definition: &Definition, limits: Limits) -> usize {
     let sensors =
-        definition.sensors.iter().enumerate().map(|(slot, (name, it))| of_sensor(slot, name, it.is_learned()));
+        definition.sensors.iter().enumerate().map(|(slot, (name, it))| of_sensor(slot, name, it.is_learned(), limits));
     let parts: usize = sensors.chain(definition.nodes.keys().map(|name| of_node(name))).sum();
     // Other tables are of the order of their nodes' sensors.
     let has_large_tables = definition.inference() == Inference::Exact && definition.validate().is_ok();

@@ -44,7 +44,7 @@ pub struct Limits {
 
 impl From<Limits> for detector::Limits {
     fn from(Limits { max_sensors, max_table_bytes, retire_after }: Limits) -> Self {
-        Self { max_sensors, max_table_bytes, retire_after }
+        Self { max_sensors, max_table_bytes, retire_after, ..Self::default() }
     }
 }
 

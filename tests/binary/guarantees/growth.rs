@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::process::MIB;
 use super::{accepted, seed, size};
-use crate::plant::{BROKEN, QUIET};
+use crate::plant::{BROKEN, QUIET, noisy};
 use crate::remote_write::{self, Sample, Series};
 use crate::server::{Server, Setup, answer};
 
@@ -157,4 +157,27 @@ fn scrapes_add_no_threads_or_memory() {
     let cores = std::thread::available_parallelism().unwrap().get();
     assert!(threads <= 30 + 4 * cores, "{threads} threads");
     assert!(server.memory() <= before + (48 + 8 * cores as u64) * MIB, "{before} to {} bytes", server.memory());
+}
+
+#[test]
+fn long_histories_give_way_before_sensors_are_refused() {
+    let setup = Setup::new().config("[limits]\nmemory_bytes = 16_000_000");
+    let server = setup.start();
+    let points = |server: &Server| {
+        server.get("/v1/networks/n0/history?sensor=x")["sensors"][0]["time"].as_array().unwrap().len()
+    };
+    server.observe("n0", noisy("x", 0..100, 100));
+    assert_eq!(points(&server), 100);
+    // With long histories these would take nearly twice the limit.
+    let readings: Map<_, _> = (0..100).map(|n| (format!("node/{n}"), 1.into())).collect();
+    for network in 1..=13 {
+        server.observe(&format!("n{network}"), json!({"readings": readings}));
+    }
+    assert_eq!(points(&server), 24);
+
+    drop(server);
+    std::fs::write(setup.path("onset.toml"), "").unwrap();
+    let server = setup.start();
+    server.observe("n0", noisy("x", 100..150, 150));
+    assert_eq!(points(&server), 74);
 }

@@ -231,8 +231,12 @@ fn networks_sensors_and_tables_are_bounded() {
 fn all_networks_together_are_bounded() {
     let budget = size(2, 512) * MIB;
     let setup = Setup::new().config(&format!("[limits]\nmemory_bytes = {budget}"));
-    let (mut server, sensors) = (setup.start(), budget as usize / 8000);
-    server.observe("first", readings(0..sensors));
+    let (mut server, sensors) = (setup.start(), budget as usize / 14_000);
+    // These leave no room for long histories.
+    server.observe("first", readings(0..sensors.min(80)));
+    eventually("room", || {
+        (server.post("/v1/networks/first/observations", readings(0..sensors)).0 == 200).then_some(())
+    });
     for _ in 0..2 {
         assert_refused(
             server.post("/v1/networks/second/observations", readings(0..sensors)),

@@ -215,13 +215,14 @@ def play(folder: Path, store: list[str], last_thing: Callable[[], object]) -> No
         server.process.kill()
 
     broken = ["demand", "total", "unit0/x", "unit1099/x", "new5/x", "valve/flow"]
+
+    def sequel(steps: range, **story: Any) -> dict[str, str]:
+        return {network: lines(sensors, steps, **story) for network, sensors in SENSORS.items()}
+
     sequels = {
-        name: {network: lines(sensors, steps, **story) for network, sensors in SENSORS.items()}
-        for name, steps, story in [
-            ("broken", range(KILL, KILL + 10), {"broken": broken}),
-            ("unchanged", range(KILL, KILL + 60), {}),
-            ("mended", range(KILL + 60, KILL + 140), {"mended": KILL + 60}),
-        ]
+        "broken": sequel(range(KILL, KILL + 10), broken=broken),
+        "unchanged": sequel(range(KILL, KILL + 60)),
+        "mended": sequel(range(KILL + 60, KILL + 140), mended=KILL + 60),
     }
     (folder / "sequels.json").write_text(json.dumps(sequels))
 

@@ -19,6 +19,8 @@ pub const INLINE_BYTES: usize = 8 << 10;
 const TURN: Duration = Duration::from_millis(10);
 /// Only if more jobs than this are slow at once must others wait for one to end.
 const SLOW_JOBS: usize = 64;
+/// The allocator keeps what a thread has freed for that thread. One that is idle for this long gives it back.
+const IDLE: Duration = Duration::from_secs(1);
 
 static POOL: LazyLock<Pool> = LazyLock::new(|| {
     let turns = 2 * thread::available_parallelism().map_or(1, usize::from);
@@ -32,11 +34,22 @@ struct Pool {
     idle: Mutex<Vec<Worker>>,
 }
 
-type Worker = mpsc::Sender<Box<dyn FnOnce() + Send>>;
+type Job = Box<dyn FnOnce() + Send>;
+type Worker = mpsc::Sender<Job>;
 
 impl Pool {
     fn idle(&self) -> MutexGuard<'_, Vec<Worker>> {
         self.idle.lock().expect("nothing panics with it held")
+    }
+}
+
+fn serve(jobs: &mpsc::Receiver<Job>) {
+    let rest = |_| {
+        mimalloc::collect(true);
+        jobs.recv()
+    };
+    while let Ok(job) = jobs.recv_timeout(IDLE).or_else(rest) {
+        job();
     }
 }
 
@@ -54,7 +67,7 @@ pub(super) async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send +
     let idle = POOL.idle().pop();
     let worker = idle.unwrap_or_else(|| {
         let (worker, jobs): (Worker, _) = mpsc::channel();
-        thread::spawn(move || jobs.into_iter().for_each(|job| job()));
+        thread::spawn(move || serve(&jobs));
         worker
     });
     let (reply, mut answer) = oneshot::channel();

@@ -41,11 +41,11 @@ impl Durable {
         mut self: Box<Self>,
         work: impl FnOnce(&mut Fold) -> T + Send + 'static,
     ) -> Result<(Box<Self>, T), Fault> {
-        let done = in_turn(move || {
+        let work = move || {
             let value = work(&mut self.fold);
             (self, value)
-        });
-        Ok(done.await?)
+        };
+        in_turn(work).await
     }
 
     /// As [`work`](Self::work), on this thread, for what takes less time than handing it to another.

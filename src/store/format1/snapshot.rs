@@ -201,9 +201,11 @@ struct Track {
     probability: Vec<f32>,
 }
 
+type Group = (String, bool, Vec<NodeId>, Option<Key>, f64);
+
 #[derive(Deserialize)]
 struct Groups {
-    _all: Vec<(String, bool, Vec<NodeId>, Option<Key>, f64)>,
+    _all: Vec<Group>,
     _members: BTreeMap<NodeId, (f64, Vec<usize>)>,
     _stirred: Vec<NodeId>,
 }

@@ -221,7 +221,7 @@ fn a_fault_that_flickers_is_one_alarm() {
 #[test]
 fn a_later_fault_on_the_node_gets_its_own_alarm() {
     for (wait, event) in
-        [(10, "n-1 Warning: a rose from 0 to 20, b fell from 9 to 1"), (50, "n-2 Warning: b fell from 9 to 1")]
+        [(10, "n-1 Warning: n: a rose from 0 to 20, b fell from 9 to 1"), (50, "n-2 Warning: b fell from 9 to 1")]
     {
         let mut it = Machine::new();
         it.run(1, A, Says::Moved(0.0, 20.0, 3.0));

@@ -45,7 +45,9 @@ fn the_servers_downtime_is_not_silence() {
     assert_eq!(net.events, []);
     net.wait(5055..5100);
     assert_eq!((net.events[0].changed_at, net.events[0].raised_at), (at(40), at(5060)));
-    assert!(!net.detector.needs_tick(at(100_000)), "an idle network logs nothing");
+    // The open incident has a timer of its own, which runs out once.
+    net.apply(Entry::Tick { now: at(100_000) });
+    assert!(!net.detector.needs_tick(at(500_000)), "an idle network logs nothing");
 }
 
 #[test]

@@ -54,6 +54,7 @@ services:
       - ../grafana/datasource.yml:/etc/grafana/provisioning/datasources/onset.yml:ro
       - ../grafana/provider.yml:/etc/grafana/provisioning/dashboards/onset.yml:ro
       - ../grafana/dashboard.json:/etc/grafana/dashboards/onset.json:ro
+      - ../grafana/bands.json:/etc/grafana/dashboards/bands.json:ro
       - grafana:/var/lib/grafana
     ports: ["127.0.0.1:3000:3000"]
 

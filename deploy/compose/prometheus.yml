@@ -19,6 +19,15 @@ scrape_configs:
     # One address, or one for each instance of a cluster.
     dns_sd_configs:
       - { names: [onset], type: A, port: 7420 }
+  - job_name: onset-bands
+    honor_labels: true
+    metrics_path: /v1/networks/hosts/bands
+    params:
+      sensors: ["*/node_load1{*", "*/node_memory_MemAvailable_bytes{*", "*/node_network_*_bytes_total{*"]
+    authorization:
+      credentials_file: /run/secrets/read-token
+    static_configs:
+      - targets: ["onset:7420"]
 
 remote_write:
   - url: http://onset:7420/api/v1/write?network=hosts

@@ -161,6 +161,10 @@ impl Charts {
         std::mem::take(&mut self.complete)
     }
 
+    pub fn newest(&self, id: SensorId) -> Option<f64> {
+        self.histories[id.slot()].as_ref()?.recent.back().map(|&Point(_, value, _)| value)
+    }
+
     pub fn draft(&self, alarm: &str) -> Option<&Excerpt> {
         self.drafts.get(alarm).map(|draft| &draft.excerpt)
     }

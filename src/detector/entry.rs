@@ -78,6 +78,8 @@ pub struct Resolved {
     pub(super) marked: Vec<(u32, Time)>,
     /// Series that had no value, though their source answered.
     pub(super) answered: Vec<u32>,
+    /// Discovered sensors that their source now says are counters, or are not.
+    pub(super) retyped: Vec<(u32, bool)>,
     origins: Vec<Origin>,
     records: Records,
 }

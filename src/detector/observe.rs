@@ -45,6 +45,7 @@ impl Detector {
         self.tell_alarms(self.time(), Input::WarmUp(resolved.history));
         self.intake.begin_batch(resolved.arrival);
         self.wave.before = self.wave.newest;
+        resolved.retyped.iter().for_each(|&(slot, is_counter)| self.retype(SensorId(slot), is_counter));
 
         let mut slots = Slots { first_new: self.topology.sensors().slots(), new: vec![None; resolved.new.len()] };
         let mut coming = self.scout(resolved);
@@ -157,6 +158,16 @@ impl Detector {
             self.incidents.add_dependency(&client, &server);
         }
         Some(*slots.new[slot - slots.first_new].insert(id))
+    }
+
+    /// What it has learned of a total says nothing of a rate, so it starts afresh.
+    #[cold]
+    fn retype(&mut self, id: SensorId, is_counter: bool) {
+        if self.topology.retype(id, is_counter) {
+            self.tell_alarms(self.time(), Input::Withdraw(&[id]));
+            self.models.add(&self.topology, id);
+            self.charts.clear(id);
+        }
     }
 
     /// Runs the whole steps of held values that end before `time`.

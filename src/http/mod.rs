@@ -1,6 +1,7 @@
 //! The HTTP and WebSocket API. It turns requests into calls on the service.
 
 mod alarms;
+mod bands;
 mod body;
 mod connection;
 mod dashboard;
@@ -76,6 +77,7 @@ fn routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(networks::neighbourhood))
         .routes(routes!(networks::posterior))
         .routes(routes!(networks::history))
+        .routes(routes!(bands::scrape))
         .routes(routes!(networks::mute))
         .routes(routes!(networks::unmute))
         .routes(routes!(observations::post))

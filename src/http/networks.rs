@@ -300,9 +300,9 @@ pub async fn history(target: Target, Params(pairs): Params<Pairs>) -> Result<Res
 }
 
 /// Names can hold commas, so a list repeats its parameter.
-type Pairs = Vec<(String, String)>;
+pub type Pairs = Vec<(String, String)>;
 
 /// Nothing has an empty name, so `?node=` is as if it were left out.
-fn values(pairs: &Pairs, key: &str) -> Vec<String> {
+pub fn values(pairs: &Pairs, key: &str) -> Vec<String> {
     pairs.iter().filter(|(name, value)| name == key && !value.is_empty()).map(|(_, value)| value.clone()).collect()
 }

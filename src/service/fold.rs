@@ -296,6 +296,7 @@ impl Fold {
                 json(&detector.summary())
             }
             Query::Status(page) => json(&Status { summary: detector.summary(), sensors: detector.status(&page) }),
+            Query::Bands { patterns, limit } => json(&detector.bands(&patterns, limit)),
             Query::Definition => detector.definition_json().into(),
             Query::Nodes(page) => json(&detector.nodes(&page)),
             Query::Neighbourhood { nodes, limit } => json(&detector.neighbourhood(&nodes, limit)?),

@@ -52,6 +52,10 @@ pub enum Query {
     },
     Expectations,
     Annotations,
+    Bands {
+        patterns: Vec<String>,
+        limit: usize,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

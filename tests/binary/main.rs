@@ -2,6 +2,7 @@
 
 #![cfg(feature = "cli")]
 
+mod bands;
 mod clients;
 mod cluster;
 mod demo;

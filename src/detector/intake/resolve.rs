@@ -103,6 +103,7 @@ impl Intake {
         };
         resolver.observations();
         resolver.stale_markers();
+        resolver.types();
         let Resolver { intake, targets, resolved, mut rejected, .. } = resolver;
         intake.aliases.targets = targets;
         rejected.count += batch.rejected.len();
@@ -185,7 +186,9 @@ impl Resolver<'_> {
         if value.is_nan() {
             self.resolved.missing += 1;
             // To Prometheus NaN is a value, such as a quantile of no requests.
-            self.resolved.answered.extend((self.batch.naming == Naming::Prometheus).then_some(slot));
+            self.resolved
+                .answered
+                .extend(matches!(self.batch.naming, Naming::Prometheus | Naming::OpenTelemetry).then_some(slot));
             return Ok(None);
         }
         time.as_ref().map_err(String::clone)?;
@@ -276,6 +279,17 @@ impl Resolver<'_> {
         }
         intake.aliases.feeds.insert(sensor, name.into());
         Ok(())
+    }
+
+    /// Remote write says what kind a metric is only after its first samples.
+    fn types(&mut self) {
+        for &(name, is_counter) in self.batch.counters() {
+            if let Target::Sensor(id) = self.targets[name.0 as usize]
+                && self.topology.sensors()[id].discovered.is_some_and(|series| series.counter != is_counter)
+            {
+                self.resolved.retyped.push((id.0, is_counter));
+            }
+        }
     }
 
     fn stale_markers(&mut self) {

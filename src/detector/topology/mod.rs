@@ -148,6 +148,14 @@ impl Topology {
         Some(id)
     }
 
+    /// Says whether that changes what is watched. A rule outranks the source.
+    pub fn retype(&mut self, id: SensorId, is_counter: bool) -> bool {
+        let (by_rule, sensor) = (self.profile(id).counter, &mut self.sensors[id]);
+        sensor.discovered.iter_mut().for_each(|series| series.counter = is_counter);
+        let is_rate = sensor.is_learned && by_rule.unwrap_or(is_counter);
+        std::mem::replace(&mut sensor.is_rate, is_rate) != is_rate
+    }
+
     /// Tries the sensors that `old` has discovered against the rules here.
     pub fn rediscover(&mut self, old: &Self, filter: &mut Filter) {
         for id in old.sensors.ids() {

@@ -1,9 +1,11 @@
 //! What the detector knows, in the shapes that the HTTP API and the dashboard show.
 
+mod bands;
 mod page;
 mod posterior;
 mod status;
 
+pub use bands::{Band, Bands, LabelledBand};
 pub use page::Page;
 pub use posterior::{JointState, Posterior, Summary};
 pub use status::{Neighbourhood, NodeStatus, Nodes, Progress, SensorState, SensorStatus, Sensors};

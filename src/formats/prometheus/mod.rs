@@ -13,8 +13,9 @@ pub(super) use name::Labels;
 pub(super) use replicas::Replicas;
 pub(super) use types::{Types, metric_of};
 
-/// A histogram is watched through its count and its sum, and not bucket by bucket.
+/// A histogram is watched through its count and its sum, and not bucket by bucket. And onset's own bands keep their
+/// sensors' labels, so they are easily sent back to it, where each would get bands of its own.
 #[inline]
 pub(super) fn is_ignored(metric: &[u8]) -> bool {
-    metric.ends_with(b"_bucket")
+    metric.ends_with(b"_bucket") || metric.starts_with(b"onset_band_")
 }

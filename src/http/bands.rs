@@ -1,6 +1,5 @@
 //! Sensors' bands for Prometheus to scrape, under the labels of the sensors' own series.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use axum::extract::Query as Params;
@@ -15,6 +14,7 @@ use super::networks::{Pairs, Target, values};
 use super::openapi::NetworkName;
 use crate::config::Scope;
 use crate::detector::view::{Band, Bands, LabelledBand};
+use crate::formats::prometheus::with_users;
 use crate::service::Query;
 
 const DEFAULT_SENSORS: usize = 1000;
@@ -84,15 +84,7 @@ fn exposition(network: &str, Bands { bands, omitted }: &Bands) -> String {
 
 /// The sensor's own, spelled as Prometheus needs them, and those that say which sensor it is.
 fn labels(network: &str, LabelledBand { sensor, labels, .. }: &LabelledBand) -> String {
-    let mut all = BTreeMap::from([("network".to_owned(), network), ("sensor".to_owned(), sensor)]);
-    all.extend(labels.get("__name__").map(|metric| ("metric".to_owned(), &**metric)));
-    for (key, value) in labels.iter().filter(|(key, _)| *key != "__name__") {
-        let mut key = key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        while all.contains_key(&key) || !key.starts_with(|c: char| c.is_ascii_alphabetic()) {
-            key.insert_str(0, "exported_");
-        }
-        all.insert(key, value);
-    }
+    let all = with_users([("network".into(), network.into()), ("sensor".into(), sensor.clone())].into(), labels);
     let escaped = |value: &str| value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
     all.iter().map(|(key, value)| format!("{key}=\"{}\"", escaped(value))).collect::<Vec<_>>().join(",")
 }

@@ -2,6 +2,7 @@
 //!
 //! A series is the sensor `instance/metric{label="value",…}`. Samples with the same time make one observation.
 
+mod labels;
 mod name;
 pub(super) mod notation;
 pub mod query;
@@ -9,6 +10,7 @@ mod replicas;
 pub(super) mod samples;
 mod types;
 
+pub use labels::with_users;
 pub(super) use name::Labels;
 pub(super) use replicas::Replicas;
 pub(super) use types::{Types, metric_of};

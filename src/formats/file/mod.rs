@@ -23,7 +23,7 @@ pub use super::options::{DateOrder, DecimalMark, Declared, Options, TimeUnit};
 use super::prometheus::notation;
 use super::source::Source;
 pub use super::source::{Listener, read_text};
-pub use super::table::parse_time;
+pub use super::table::{is_plain_column, parse_time, read_columns};
 use super::{Error, table};
 use crate::network::Quoted;
 use crate::observation::Time;

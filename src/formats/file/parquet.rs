@@ -205,7 +205,7 @@ impl Meaning {
             }
             _ => match str::from_utf8(bytes) {
                 Ok(text) => out.write_str(text),
-                Err(_) => bytes.iter().try_fold(out.push_str("0x"), |(), byte| write!(out, "{byte:02x}")),
+                Err(_) => write!(out, "{}", bytes.escape_ascii()),
             },
         }
     }

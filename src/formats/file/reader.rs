@@ -8,7 +8,7 @@ use crate::formats::table::Table;
 use crate::formats::{Error, json};
 
 pub enum Reader {
-    Json(Box<Stream>, Source, Options),
+    Json(Box<Stream>, Box<Source>, Box<Options>),
     LineProtocol(Stream),
     Table(Box<Table>),
 }
@@ -32,7 +32,7 @@ impl Reader {
             return Err(Error::Malformed("this is not UTF-8; if it is UTF-16, give --encoding utf-16le".into()));
         }
         let stream = match (is_json(start), json::has_readings(start)) {
-            (true, true) => Self::Json(Box::new(Stream::new(source.read()?)), source, options.clone()),
+            (true, true) => Self::Json(Box::new(Stream::new(source.read()?)), source.into(), options.clone().into()),
             (true, false) if options.is_live && source.is_endless()? => {
                 let cause =
                     r#"JSON from a pipe that stays open must be observations, as in {"readings": {"flow": 12.1}}"#;

@@ -19,7 +19,7 @@ use crate::network::{Quoted, check_name};
 use crate::observation::{Naming, Time};
 
 /// The node that a wide table's columns watch. It is the same for every file, so that several can feed one network.
-const TABLE_NODE: &str = "system";
+pub const TABLE_NODE: &str = "system";
 /// More than any detector is set to take. A key column that never repeats must not fill memory.
 const MAX_SENSORS: usize = 4_000_000;
 

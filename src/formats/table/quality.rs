@@ -21,6 +21,11 @@ const FLAG: &str = "flag flags";
 const STATUS: &str = "status statuscode";
 const FILLER: &str = "data opc value reading sample tag code is column";
 
+/// Whether a word in a header may mark a column of qualities.
+pub fn is_marker(word: &str) -> bool {
+    [QUALITY, VALID, INVALID, FLAG, STATUS].iter().any(|list| among(word, list))
+}
+
 /// How a column spells what is good.
 #[derive(Clone)]
 enum Code {
@@ -82,7 +87,6 @@ impl Qualities {
         has_one_value: bool,
         options: &Options,
     ) -> Result<Self, Error> {
-        let is_marker = |word: &str| [QUALITY, VALID, INVALID, FLAG, STATUS].iter().any(|list| among(word, list));
         let (marked, others): (Vec<usize>, Vec<usize>) =
             (0..columns.len()).partition(|&index| columns[index].words.iter().any(is_marker));
         let marked: Vec<usize> = marked.into_iter().filter(|index| free.binary_search(index).is_ok()).collect();

@@ -48,7 +48,7 @@ fn describe(network: &Definition) -> String {
         (network.nodes.len(), "node"),
         (learned, "learned sensor"),
         (network.sensors.len() - learned, "known sensor"),
-        (network.nodes.values().map(|node| node.depends_on.len()).sum(), "dependency link"),
+        (network.dependencies().count(), "dependency link"),
         (network.groups.len(), "group"),
         (network.rules.len(), "rule"),
         (network.mutes.len(), "scheduled mute"),
@@ -61,9 +61,8 @@ fn describe(network: &Definition) -> String {
 /// What is allowed, but is more often a slip.
 fn doubts(network: &Definition) -> Vec<String> {
     let mut doubts = Vec::new();
-    let links = network.nodes.iter().flat_map(|(name, node)| node.depends_on.iter().flat_map(move |on| [name, on]));
-    let linked: BTreeSet<_> = links.collect();
-    if let Some(first) = network.nodes.keys().find(|node| !linked.is_empty() && !linked.contains(node)) {
+    let linked: BTreeSet<_> = network.dependencies().flat_map(<[_; 2]>::from).collect();
+    if let Some(first) = network.nodes.keys().find(|node| !linked.is_empty() && !linked.contains(node.as_str())) {
         let count = counted((network.nodes.len() - linked.len()) as u64, "node");
         doubts.push(format!("depends_on leaves out {count}, such as `{first}`, whose alarms may join any incident"));
     }

@@ -51,8 +51,10 @@ pub struct FileFlags {
 
 impl FileFlags {
     pub fn options(self, network: Option<&Definition>) -> Options {
-        let declared =
-            |network: &Definition| Declared::new(network.sensors.keys().map(String::as_str), network.discovers());
+        let declared = |network: &Definition| {
+            Declared::new(network.sensors.keys().map(String::as_str), network.discovers())
+                .with_linked_nodes(network.dependencies().flat_map(<[_; 2]>::from))
+        };
         Options {
             encoding: self.encoding,
             sheet: self.sheet,

@@ -84,9 +84,7 @@ impl Detector {
 
     /// Those that are declared, and those that the discovered series of a service graph show.
     pub(super) fn find_dependencies(&mut self, definition: &Definition) {
-        let declared =
-            definition.nodes.iter().flat_map(|(name, node)| node.depends_on.iter().map(move |on| (name, on)));
-        let declared = declared.map(|(name, on)| (name.clone(), on.clone()));
+        let declared = definition.dependencies().map(|(node, on)| (node.to_owned(), on.to_owned()));
         let calls: Vec<_> = self.topology.sensors().ids().filter_map(|id| self.call_of(id)).collect();
         self.incidents.set_dependencies(declared.chain(calls));
     }

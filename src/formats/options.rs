@@ -76,6 +76,8 @@ pub struct Declared {
     /// `None` where two names differ only in case.
     by_lower_case: HashMap<String, Option<String>>,
     discovers: bool,
+    /// The nodes of its dependency graph.
+    linked: HashSet<String>,
 }
 
 impl Declared {
@@ -88,7 +90,11 @@ impl Declared {
                 .and_modify(|twin| *twin = None)
                 .or_insert_with(|| Some(name.clone()));
         }
-        Self { names, by_lower_case, discovers }
+        Self { names, by_lower_case, discovers, linked: HashSet::default() }
+    }
+
+    pub fn with_linked_nodes<'a>(self, nodes: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { linked: nodes.into_iter().map(str::to_owned).collect(), ..self }
     }
 
     /// Where other names would be skipped, one that differs only in case is meant.
@@ -105,6 +111,13 @@ impl Options {
 
     pub(super) fn is_declared(&self, name: &str) -> bool {
         self.network.as_ref().is_some_and(|network| network.find(name).is_some())
+    }
+
+    /// The node of the dependency graph that a column such as `db` or `db/latency` is named after.
+    pub(super) fn linked_node<'a>(&self, column: &'a str) -> Option<&'a str> {
+        let linked = &self.network.as_ref().filter(|network| network.discovers)?.linked;
+        let starts = column.rmatch_indices('/').map(|(slash, _)| &column[..slash]);
+        std::iter::once(column).chain(starts).find(|&node| linked.contains(node))
     }
 
     /// The sensor that a name in a table stands for, if the network takes it.

@@ -82,6 +82,11 @@ impl Definition {
         self.step.map(|step| step.0)
     }
 
+    /// Each node with each that it depends on.
+    pub fn dependencies(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.nodes.iter().flat_map(|(name, node)| node.depends_on.iter().map(move |on| (name.as_str(), on.as_str())))
+    }
+
     pub fn discovers(&self) -> bool {
         self.discover.unwrap_or(self.sensors.is_empty())
     }

@@ -69,6 +69,21 @@ fn an_incident_survives_crashes_and_is_what_a_backtest_finds() {
 }
 
 #[test]
+fn the_columns_of_a_table_watch_the_nodes_that_they_are_named_after() {
+    let row = |time: u32| {
+        let value = |shift: f64| 10.0 + (f64::from(time) * shift).sin() + if time < 300 { 0.0 } else { shift };
+        format!("{time},{},{},{}\n", value(61.0), value(40.0), value(52.0))
+    };
+    let setup = shop();
+    let table = format!("time,web/latency,db,api/latency\n{}", (0..320).map(row).collect::<String>());
+    std::fs::write(setup.path("shop.csv"), table).unwrap();
+    let flags = "detect shop.csv --network shop.toml --show incidents";
+    let output = onset().current_dir(setup.path("")).args(flags.split(' ')).output().unwrap();
+    let printed = String::from_utf8(output.stdout).unwrap();
+    assert!(printed.contains("3 alarms on 3 nodes, most likely from db,"), "{printed}");
+}
+
+#[test]
 fn an_incident_is_announced_annotated_acknowledged_and_closed() {
     let server = Setup::new().start();
     plant::define(&server, "plant");

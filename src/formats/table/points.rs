@@ -199,11 +199,13 @@ impl Points {
                 _ => format!("{key}/{}", column.name),
             };
             check_name(&name)?;
+            let linked = self.options.linked_node(&name).filter(|_| key.is_empty());
+            let node = node.as_ref().map(|node| linked.map_or_else(|| node.clone(), Arc::from));
             let wanted = self.options.sensor_for(&name).map(str::to_owned);
             self.sensors.push(Sensor {
                 is_wanted: wanted.is_some(),
                 name: wanted.unwrap_or(name),
-                node: node.clone(),
+                node,
                 unit: column.is_bare.then(Box::default),
             });
         }

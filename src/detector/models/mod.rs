@@ -185,8 +185,7 @@ impl Models {
         let (name, rate) = (topology.sensors().name(id).to_owned(), topology.sensors()[id].is_rate);
         let movement = Movement { name, rate, ..Movement::default() };
         match (&self.sensors[id.slot()], &topology.profile(id).model) {
-            (Model::Learned(learner), _) if learner.learned.progress().is_none() => {
-                let (change, normal) = learner.learned.clone().confirm();
+            (Model::Learned(learner), _) if let Some((change, normal)) = learner.learned.suspect() => {
                 let [before, after] = [change.before, change.after].map(|x| Some(x).filter(|x| x.is_finite()));
                 (Some(change.since), Movement { change: Some(change.kind), before, after, ..movement }, Some(normal))
             }
@@ -202,9 +201,7 @@ impl Models {
     /// An alarm has taken the change, so the sensor learns its new level.
     pub fn confirm(&mut self, id: SensorId) {
         if let Model::Learned(learner) = &mut self.sensors[id.slot()] {
-            if learner.learned.progress().is_none() {
-                learner.learned.confirm();
-            }
+            learner.learned.confirm();
             learner.own.odds = 0.0;
         }
     }

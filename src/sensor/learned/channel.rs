@@ -129,7 +129,13 @@ impl Channel {
     }
 
     pub fn fade_records(&mut self) {
-        self.records.iter_mut().for_each(Records::fade);
+        self.records.iter_mut().for_each(|records| records.fade(1));
+    }
+
+    /// Gives less weight to all that it has learned so far.
+    pub fn discount(&mut self) {
+        self.records.iter_mut().for_each(|records| records.fade(64));
+        self.learned *= 0.6;
     }
 
     /// Starts every average again at `level`, which is given less the newest value.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::lanes::{LANES, Lanes};
+use super::lanes::{LANES, Lanes, TINY};
 
 /// Readings after which the highs, the lows and the sample have mostly been forgotten.
 const MEMORY: u32 = 32_768;
@@ -158,7 +158,7 @@ impl Repeats {
     /// `rate` is the weight of one reading in a long average.
     #[inline(always)]
     pub fn push(&mut self, previous: f32, is_repeat: bool, rate: f32) {
-        self.share += (f32::from(is_repeat) + super::lanes::TINY - self.share) * rate;
+        self.share += (f32::from(is_repeat) + TINY - self.share) * rate;
         if is_repeat {
             self.run = self.run.saturating_add(1);
         } else if self.run > 0 {
@@ -183,5 +183,33 @@ impl Repeats {
     pub fn fade(&mut self, readings: f32) {
         let kept = 1.0 - readings / MEMORY as f32;
         (self.longest, self.longest_rest) = ((self.longest * kept).max(0.5), (self.longest_rest * kept).max(0.5));
+    }
+}
+
+/// Changes of slope from one reading to the next. In a smooth stream they show a jolt that is far smaller than its steps.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Kinks {
+    step: f32,
+    /// The last three, newest first.
+    pub latest: [f32; 3],
+    /// Their mean size, over a long time and lately, and the largest before the last three, slowly forgotten.
+    pub usual: f32,
+    pub lately: f32,
+    pub largest: f32,
+}
+
+impl Kinks {
+    pub fn new(usual: f32) -> Self {
+        Self { usual, lately: usual, ..Self::default() }
+    }
+
+    /// `rate` is the weight of one reading in a long average, and `floor` the least that a kink is taken to be.
+    #[inline(always)]
+    pub fn push(&mut self, step: f32, rate: f32, floor: f32) {
+        let oldest = self.latest[2].abs();
+        self.latest = [step - std::mem::replace(&mut self.step, step), self.latest[0], self.latest[1]];
+        self.usual += (oldest.min(5.0 * self.usual.max(floor)) + TINY - self.usual) * rate;
+        self.lately += (oldest + TINY - self.lately) / 16.0;
+        self.largest = (self.largest * (1.0 - rate) + TINY).max(oldest);
     }
 }

@@ -7,7 +7,7 @@ use super::records::RANKS;
 use super::season::{Memory, Surprise};
 use super::stream::Stream;
 
-const GROUPS: usize = 30;
+const GROUPS: usize = 31;
 pub const FEATURES: usize = GROUPS * LANES;
 
 #[derive(Clone, Debug)]
@@ -54,7 +54,7 @@ impl Features {
             x,
             y,
             z,
-            view.company(),
+            view.kinks(), view.company(),
             view.age(),
             view.local(),
             view.episode(episode),
@@ -143,6 +143,25 @@ impl View<'_> {
             record,
         ];
         squash(Lanes::from_array(raw)) * Lanes::from_array([0.7, 0.3, 0.5, 0.5, 0.6, 0.4, 1.0, 0.3])
+    }
+
+    /// The latest changes of slope against the usual, the recent and the largest, and how smooth the stream is.
+    #[inline(always)]
+    fn kinks(&self) -> Lanes {
+        let (kinks, floor) = (&self.stream.kinks, self.stream.quantum / 2.0 + self.stream.scale() / 1024.0);
+        let ([a, b, c], usual) = (kinks.latest.map(|kink| kink * self.sign), kinks.usual + floor);
+        let size = a.abs().max(b.abs()).max(c.abs());
+        let raw = [
+            0.4 * a / usual,
+            0.4 * b / usual,
+            0.4 * c / usual,
+            0.4 * size / usual,
+            0.4 * size / (kinks.lately + floor),
+            3.0 * size / (kinks.largest + floor),
+            self.stream.scale() / usual,
+            0.1 * kinks.largest / usual,
+        ];
+        squash(Lanes::from_array(raw)) * 0.7
     }
 
     /// The present surprise against those at this time in earlier days and weeks.

@@ -1,4 +1,4 @@
-//! Eight time scales side by side, in one SIMD value.
+//! The sensor's arithmetic: eight time scales side by side in one SIMD value, and quick logarithms.
 
 use wide::{f32x8, i32x8};
 
@@ -46,4 +46,11 @@ pub fn rough_log2(x: f32) -> f32 {
 #[inline(always)]
 pub fn squash(x: Lanes) -> Lanes {
     log2(x.abs().fast_min(Lanes::splat(1023.0)) + 1.0).copysign(x)
+}
+
+/// The lower of two in the middle.
+pub fn median<T: Copy + Into<f64>>(values: impl Iterator<Item = T>) -> Option<T> {
+    let mut values: Vec<_> = values.collect();
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable_by(middle, |&a, &b| a.into().total_cmp(&b.into())).1)
 }

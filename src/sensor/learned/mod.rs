@@ -20,8 +20,14 @@ mod odds;
 mod recent;
 mod records;
 mod season;
+mod settings;
+mod start;
 mod stream;
+mod watch;
 mod zone;
+
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
@@ -31,11 +37,14 @@ use self::change::Finding;
 pub use self::change::{Change, ChangeKind};
 use self::channel::Against;
 use self::episode::Episode;
-pub use self::features::{FEATURES, Features};
-pub use self::network::{HIDDEN, Layer, Network, Scores};
+pub use self::features::FEATURES;
+use self::features::Features;
+pub use self::network::{HIDDEN, Judge, Layer, Network, Question, Scores};
 use self::normal::DEVIATION_PER_SIZE;
 pub use self::normal::{Normal, Standing};
 use self::odds::Odds;
+pub use self::settings::{Direction, Season, Settings, Watch};
+pub use self::start::{Cycle, Seed};
 use self::stream::Stream;
 pub use self::zone::Zone;
 use crate::cache::prefetch_bytes;
@@ -47,44 +56,9 @@ pub const VERSION: u32 = 1;
 const LEARNING: usize = 32;
 /// The score of a change that needs no network to see.
 const OBVIOUS: f32 = 20.0;
+/// How far a change's mattering can make up for its being in doubt.
+const BENEFIT_OF_DOUBT: f32 = 3.0;
 const NOTHING: Scores = Scores { change: f32::NEG_INFINITY, concern: f32::NEG_INFINITY };
-
-/// What a user has said about a sensor.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Settings {
-    pub watch: Watch,
-    pub season: Season,
-    pub zone: Zone,
-}
-
-/// The changes that a user cares about.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Watch {
-    pub direction: Direction,
-    /// In the sensor's own units.
-    pub min_change: f64,
-}
-
-/// Which way a change must go to count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Direction {
-    Up,
-    Down,
-    #[default]
-    Both,
-}
-
-/// Which cycles a sensor looks for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Season {
-    /// Days and weeks, while it goes on judging.
-    #[default]
-    Auto,
-    Off,
-    /// It judges nothing until it has seen one whole cycle.
-    Every(Duration),
-}
 
 /// What a reading came to.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,23 +66,6 @@ pub struct Verdict {
     pub log_ratio: f64,
     /// The log odds that an operator would want to be told now. Above 0, one who has only this sensor would.
     pub concern: f32,
-}
-
-/// Enough of what a sensor has learned to start another from.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Seed {
-    /// Net of the cycle.
-    pub level: f64,
-    /// A standard deviation.
-    pub spread: f64,
-    pub cycle: Option<Cycle>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Cycle {
-    pub period: Duration,
-    /// What to add to the level in equal bins of the local time, modulo the period. NaN where it is unknown.
-    pub values: Vec<f32>,
 }
 
 /// Turns readings into log-likelihood ratios, with no model given.
@@ -148,7 +105,7 @@ impl Learned {
     /// Weighs a finite reading `x`, for a prior chance `hazard` of a change at each reading.
     #[inline]
     pub fn observe(&mut self, settings: &Settings, time: Time, x: f64, hazard: f64) -> Verdict {
-        self.observe_with(settings, time, x, hazard, |features| Network::built_in().judge(features))
+        self.observe_with(settings, time, x, hazard, |question| Judge::built_in().scores(question))
     }
 
     /// As [`observe`](Self::observe), with another `judge` in place of the built-in network. This is how it is trained.
@@ -159,7 +116,7 @@ impl Learned {
         time: Time,
         x: f64,
         hazard: f64,
-        judge: impl FnOnce(&Features) -> Scores,
+        judge: impl FnOnce(&Question) -> Scores,
     ) -> Verdict {
         let is_unusual = self.learn(settings, time, x);
         if self.is_learning() {
@@ -168,10 +125,10 @@ impl Learned {
         let is_weighed = self.episode.as_ref().is_some_and(|episode| episode.is_being_weighed());
         let mut scores = NOTHING;
         if is_unusual || (is_weighed && self.stream.age.is_multiple_of(4)) {
-            scores = judge(&Features::of(&self.stream, self.episode.as_deref()));
+            scores = judge(&Question::new(&Features::of(&self.stream, self.episode.as_deref()), is_weighed));
         }
         // What matters is a change too, unless it is the one that the alarm already has.
-        scores.change = if is_weighed { scores.change } else { scores.change.max(scores.concern) };
+        scores.change = if is_weighed { scores.change } else { scores.change.max(scores.concern.min(scores.change + BENEFIT_OF_DOUBT)) };
         let is_settling = !self.is_settled();
         if let Some(episode) = self.episode.as_ref().filter(|_| is_settling) {
             scores.change = if episode.has_stepped_further(&self.stream) { OBVIOUS } else { NOTHING.change };
@@ -179,8 +136,9 @@ impl Learned {
         if settings.watch != Watch::default() {
             scores = self.wanted(settings.watch, scores);
         }
-        if let Some(episode) = &mut self.episode {
+        if let Some(episode) = self.episode.as_mut().filter(|episode| !episode.is_unwanted) {
             episode.has_mattered |= scores.concern > 0.0;
+            scores.concern = scores.concern.max(episode.concern_for_lasting());
         }
         let log_ratio = self.odds.update(scores.change, hazard);
         // A sensor at rest argues a little against a change. One that has just changed has no such argument.
@@ -204,58 +162,10 @@ impl Learned {
             self.awaits_cycle = false;
             self.stream.trust_season();
         }
-        if self.episode.as_mut().is_some_and(|episode| episode.advance()) {
+        if self.episode.as_mut().is_some_and(|episode| episode.advance(&self.stream)) {
             self.restart();
         }
         is_unusual
-    }
-
-    /// Follows in silence the changes that the user does not care about, until they add up to one that they do.
-    #[cold]
-    fn wanted(&mut self, watch: Watch, scores: Scores) -> Scores {
-        let asked_for = |scores: Scores| match watch.min_change > 0.0 {
-            true => Scores { concern: scores.concern.max(scores.change), ..scores },
-            false => scores,
-        };
-        if let Some(mut episode) = self.episode.take_if(|episode| episode.is_unwanted) {
-            let standing = episode.normal.follow(self);
-            if let Standing::Back { .. } = standing {
-                self.resume(&episode.normal);
-                return NOTHING;
-            }
-            let distance = self.stream.frame.outer_length(episode.distance(&self.stream, 3));
-            self.episode = Some(episode);
-            if standing == Standing::Returning {
-                return NOTHING;
-            } else if watch.min_change > 0.0 && watch.wants(distance) {
-                return asked_for(Scores { change: OBVIOUS, ..scores });
-            }
-        }
-        if scores.change == NOTHING.change {
-            return Scores {
-                concern: if self.episode.as_ref().is_some_and(|e| !e.is_unwanted) {
-                    scores.concern
-                } else {
-                    NOTHING.concern
-                },
-                ..scores
-            };
-        }
-        let finding = Finding::of(&self.stream);
-        let Change { kind, before, after, .. } = finding.change;
-        let is_wanted = match kind {
-            ChangeKind::Level | ChangeKind::Slope => watch.wants(finding.shift),
-            ChangeKind::Spread => watch.wants(after - before),
-            ChangeKind::Stuck => watch.min_change == 0.0,
-        };
-        if is_wanted {
-            return asked_for(scores);
-        }
-        if scores.change > 0.0 {
-            let is_unwanted = self.episode.as_ref().is_none_or(|episode| episode.is_unwanted);
-            self.begin_episode(&finding).is_unwanted = is_unwanted;
-        }
-        NOTHING
     }
 
     /// Asks the processor for the memory that the next reading will touch.
@@ -281,27 +191,21 @@ impl Learned {
         (!self.odds.is_at_rest()).then(|| Finding::of(&self.stream).change.since)
     }
 
-    /// An alarm has taken the change. Says what it was and what was normal before it, and learns the new level.
-    pub fn confirm(&mut self) -> (Change, Normal) {
+    /// The change that it now suspects, and what was normal before it. `None` while it is learning.
+    pub fn suspect(&self) -> Option<(Change, Normal)> {
+        let finding = (!self.is_learning()).then(|| Finding::of(&self.stream))?;
+        Some(self.accumulated(&finding).unwrap_or_else(|| (finding.change, Normal::before(&finding, &self.stream))))
+    }
+
+    /// An alarm has taken the change that it suspects, so it drops the evidence and learns the new level.
+    pub fn confirm(&mut self) {
         self.odds = Odds::default();
-        if self.stream.age == 0 {
-            let (since, value) = self.first.last().copied().unwrap_or_default();
-            return (Change { since, before: value, after: value, ..Change::default() }, Normal::new(value, 0.0));
+        if !self.is_learning() {
+            let finding = Finding::of(&self.stream);
+            let carries_on = self.accumulated(&finding).is_some();
+            self.episode.take_if(|episode| episode.is_unwanted && !carries_on);
+            self.begin_episode(&finding).is_unwanted = false;
         }
-        let mut finding = Finding::of(&self.stream);
-        let mut normal = Normal::before(&finding, &self.stream);
-        // Small changes that have added up to `min_change` are one change, from the normal before the first.
-        if let Some(unwanted) = self.episode.take_if(|episode| episode.is_unwanted) {
-            let distance = self.stream.frame.outer_length(unwanted.distance(&self.stream, 3));
-            if distance.abs() > finding.shift.abs() && distance * finding.shift >= 0.0 {
-                let ([low, high], after) = (self.stream.bounds, self.stream.now.value);
-                let before = (after - distance).clamp(low, high);
-                finding.change = Change { kind: ChangeKind::Slope, before, after, ..finding.change };
-                normal = unwanted.normal;
-            }
-        }
-        self.begin_episode(&finding);
-        (finding.change, normal)
     }
 
     /// Whether it has learned the level that follows its last change.
@@ -357,16 +261,5 @@ impl Learned {
         let (lane, size) = if far.as_array()[1] < 1.2 * near.as_array()[1] { (5, far) } else { (1, near) };
         let level = stream.now.value + stream.frame.outer_length(channel.slow().as_array()[lane]);
         Some((level.clamp(f64::MIN, f64::MAX), stream.frame.outer_length(size.as_array()[1] * DEVIATION_PER_SIZE)))
-    }
-}
-
-impl Watch {
-    fn wants(&self, shift: f64) -> bool {
-        let size = match self.direction {
-            Direction::Up => shift,
-            Direction::Down => -shift,
-            Direction::Both => shift.abs(),
-        };
-        size >= self.min_change
     }
 }

@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use wide::{i16x8, i32x4};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, i16x32, i32x16};
+use wide::i16x8;
 
 use super::features::{FEATURES, Features};
 
@@ -12,8 +14,11 @@ pub const HIDDEN: [usize; 2] = [64, 32];
 const ACTIVATION_BITS: i32 = 8;
 const WEIGHT_BITS: i32 = 12;
 
-static BUILT_IN: LazyLock<Network> =
-    LazyLock::new(|| Network::from_bytes(include_bytes!("weights.bin")).expect("the trainer wrote these weights"));
+/// Below this score for a change, the second network is not asked whether it matters.
+const WORTH_ASKING: f32 = -6.0;
+
+static BUILT_IN: LazyLock<Judge> =
+    LazyLock::new(|| Judge::from_bytes(include_bytes!("weights.bin")).expect("the trainer wrote these weights"));
 
 /// Log odds, each shifted so that 0 is where a lone sensor on default settings acts.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,113 +29,123 @@ pub struct Scores {
     pub concern: f32,
 }
 
+/// One network for each of the [`Scores`].
+#[derive(Clone)]
+pub struct Judge {
+    pub change: Network,
+    pub concern: Network,
+}
+
 #[derive(Clone)]
 pub struct Network {
     layers: [Layer; 3],
+    level: Level,
 }
 
-/// Its outputs come in fours.
 #[derive(Clone)]
 pub struct Layer {
-    /// For each pair of inputs and each four outputs: both weights of the first output, both of the second, and so on.
-    weights: Vec<i16x8>,
-    biases: Vec<i32x4>,
+    /// For each pair of inputs: both weights of the first output, both of the second, and so on.
+    weights: Vec<i16>,
+    biases: Vec<i32>,
 }
 
 impl Layer {
     /// From one row of weights, and one bias, for each output.
     pub fn new(rows: &[Vec<f32>], biases: &[f32]) -> Self {
-        let (pairs, fours) = (rows[0].len() / 2, rows.len().div_ceil(4));
-        let weight = |output: usize, input: usize| {
-            rows.get(output).map_or(0, |row| (row[input] * (1 << WEIGHT_BITS) as f32).round() as i16)
-        };
-        let block = |index: usize| {
-            i16x8::from_array(std::array::from_fn(|i| weight(index % fours * 4 + i / 2, index / fours * 2 + i % 2)))
-        };
-        let bias = |output: usize| {
-            biases.get(output).map_or(0, |bias| (bias * (1 << (WEIGHT_BITS + ACTIVATION_BITS)) as f32).round() as i32)
-        };
-        let biases = (0..fours).map(|four| i32x4::from_array(std::array::from_fn(|i| bias(4 * four + i))));
-        Self { weights: (0..pairs * fours).map(block).collect(), biases: biases.collect() }
+        let pairs = (0..rows[0].len()).step_by(2).flat_map(|first| rows.iter().flat_map(move |row| &row[first..first + 2]));
+        let fixed = |x: &f32, bits: i32| (x * (1 << bits) as f32).round();
+        Self {
+            weights: pairs.map(|weight| fixed(weight, WEIGHT_BITS) as i16).collect(),
+            biases: biases.iter().map(|bias| fixed(bias, WEIGHT_BITS + ACTIVATION_BITS) as i32).collect(),
+        }
     }
 
-    /// Works on `BLOCK` fours of outputs at a time, which is as many as there are registers for.
+    /// A hidden layer, whose `OUTPUTS` fill `VECTORS` of sixteen.
     #[inline(always)]
-    fn apply<const OUTPUTS: usize, const BLOCK: usize>(&self, inputs: &[i16]) -> [i32; OUTPUTS] {
+    fn apply<S: Simd, const VECTORS: usize, const OUTPUTS: usize>(&self, simd: S, inputs: &[i16]) -> [i16; OUTPUTS] {
+        let mut sums = [i32x16::splat(simd, 0); VECTORS];
+        let rows = self.weights.as_chunks::<32>().0.as_chunks::<VECTORS>().0;
+        for (&[a, b], row) in inputs.as_chunks().0.iter().zip(rows) {
+            let pair: i16x32<S> = i32x16::splat(simd, i32::from(a.cast_unsigned()) | i32::from(b) << 16).bitcast();
+            for index in 0..VECTORS {
+                sums[index] += pair.pairwise_dot_product(i16x32::from_slice(simd, &row[index]));
+            }
+        }
         let mut outputs = [0; OUTPUTS];
-        for first in (0..OUTPUTS / 4).step_by(BLOCK) {
-            let mut sums: [i32x4; BLOCK] = std::array::from_fn(|index| self.biases[first + index]);
-            for (&[a, b], row) in inputs.as_chunks().0.iter().zip(self.weights.chunks_exact(OUTPUTS / 4)) {
-                let pair: i16x8 = wide::bytemuck::cast(i32x4::splat(wide::bytemuck::cast([a, b])));
-                for index in 0..BLOCK {
-                    sums[index] += pair.dot(row[first + index]);
-                }
-            }
-            for (index, sum) in sums.into_iter().enumerate() {
-                outputs[4 * (first + index)..][..4].copy_from_slice(sum.as_array());
-            }
+        for ((outputs, sums), biases) in outputs.as_chunks_mut().0.iter_mut().zip(sums).zip(self.biases.as_chunks::<16>().0) {
+            let rectified = ((sums + i32x16::from_slice(simd, biases)) >> WEIGHT_BITS as u32).max(0).min(i32::from(i16::MAX));
+            *outputs = <[i32; 16]>::from(rectified).map(|output| output as i16);
         }
         outputs
     }
 }
 
-impl Network {
-    /// The last layer's outputs are the two [`Scores`].
-    pub fn new(layers: [Layer; 3]) -> Self {
-        Self { layers }
-    }
-
+impl Judge {
     pub fn built_in() -> &'static Self {
         &BUILT_IN
     }
 
-    /// `None` unless they are what [`to_bytes`](Self::to_bytes) gave for a network of this shape.
+    /// `None` unless they are what [`to_bytes`](Self::to_bytes) gave for networks of this shape.
     pub fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
         let mut layer = |inputs: usize, outputs: usize| {
-            let weights = bytes.split_off(..2 * inputs * outputs)?.as_chunks().0.as_chunks().0.iter();
-            let biases = bytes.split_off(..4 * outputs)?.as_chunks().0.as_chunks().0.iter();
-            Some(Layer {
-                weights: weights.map(|eight| i16x8::from_array(eight.map(i16::from_le_bytes))).collect(),
-                biases: biases.map(|four| i32x4::from_array(four.map(i32::from_le_bytes))).collect(),
-            })
+            let weights = bytes.split_off(..2 * inputs * outputs)?.as_chunks().0.iter().copied().map(i16::from_le_bytes);
+            let biases = bytes.split_off(..4 * outputs)?.as_chunks().0.iter().copied().map(i32::from_le_bytes);
+            Some(Layer { weights: weights.collect(), biases: biases.collect() })
         };
-        let layers = [layer(FEATURES, HIDDEN[0])?, layer(HIDDEN[0], HIDDEN[1])?, layer(HIDDEN[1], 4)?];
-        bytes.is_empty().then_some(Self { layers })
+        let mut network =
+            || Some(Network::new([layer(FEATURES, HIDDEN[0])?, layer(HIDDEN[0], HIDDEN[1])?, layer(HIDDEN[1], 1)?]));
+        Some(Self { change: network()?, concern: network()? }).filter(|_| bytes.is_empty())
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        for layer in &self.layers {
-            bytes.extend(layer.weights.iter().flat_map(|eight| eight.to_array()).flat_map(i16::to_le_bytes));
-            bytes.extend(layer.biases.iter().flat_map(|four| four.to_array()).flat_map(i32::to_le_bytes));
+        for layer in self.change.layers.iter().chain(&self.concern.layers) {
+            bytes.extend(layer.weights.iter().copied().flat_map(i16::to_le_bytes));
+            bytes.extend(layer.biases.iter().copied().flat_map(i32::to_le_bytes));
         }
         bytes
     }
 
-    pub fn judge(&self, features: &Features) -> Scores {
-        self.judge_fixed(&features.to_fixed())
-    }
-
-    pub fn judge_fixed(&self, inputs: &[i16; FEATURES]) -> Scores {
-        let rectified = |sum: i32| (sum >> WEIGHT_BITS).clamp(0, i16::MAX.into()) as i16;
-        let hidden = self.layers[0].apply::<{ HIDDEN[0] }, 8>(inputs).map(rectified);
-        let hidden = self.layers[1].apply::<{ HIDDEN[1] }, 8>(&hidden).map(rectified);
-        let outputs = self.layers[2].apply::<4, 1>(&hidden);
-        let [change, concern, ..] = outputs.map(|sum| sum as f32 / (1 << (WEIGHT_BITS + ACTIVATION_BITS)) as f32);
-        Scores { change, concern }
+    pub fn scores(&self, question: &Question) -> Scores {
+        let change = self.change.score(&question.inputs);
+        let is_asked = change > WORTH_ASKING || question.is_under_alarm;
+        Scores { change, concern: if is_asked { self.concern.score(&question.inputs) } else { f32::NEG_INFINITY } }
     }
 }
 
-impl Features {
-    /// One of what [`to_fixed`](Self::to_fixed) gives is this much.
+impl Network {
+    /// The last layer has one output.
+    pub fn new(layers: [Layer; 3]) -> Self {
+        Self { layers, level: Level::new() }
+    }
+
+    pub fn score(&self, inputs: &[i16; FEATURES]) -> f32 {
+        let [first, second, last] = &self.layers;
+        let hidden = fearless_simd::dispatch!(self.level, simd => {
+            let hidden = first.apply::<_, { HIDDEN[0] / 16 }, { HIDDEN[0] }>(simd, inputs);
+            second.apply::<_, { HIDDEN[1] / 16 }, { HIDDEN[1] }>(simd, &hidden)
+        });
+        let products = hidden.iter().zip(&last.weights).map(|(&x, &weight)| i64::from(x) * i64::from(weight));
+        (products.sum::<i64>() + i64::from(last.biases[0])) as f32 / (1 << (WEIGHT_BITS + ACTIVATION_BITS)) as f32
+    }
+}
+
+/// A reading that is put to the [`Judge`].
+pub struct Question {
+    /// The features, as multiples of [`RESOLUTION`](Self::RESOLUTION).
+    pub inputs: [i16; FEATURES],
+    /// Its sensor has just changed, and that may yet come to matter by lasting.
+    pub is_under_alarm: bool,
+}
+
+impl Question {
     pub const RESOLUTION: f32 = 1.0 / (1 << ACTIVATION_BITS) as f32;
 
-    /// As the network takes them.
-    pub fn to_fixed(&self) -> [i16; FEATURES] {
-        let mut fixed = [0; FEATURES];
-        for (fixed, lanes) in fixed.as_chunks_mut().0.iter_mut().zip(&self.0) {
-            *fixed = i16x8::from_i32x8_saturate((*lanes * (1.0 / Self::RESOLUTION)).fast_round_int()).to_array();
+    pub(super) fn new(features: &Features, is_under_alarm: bool) -> Self {
+        let mut inputs = [0; FEATURES];
+        for (inputs, lanes) in inputs.as_chunks_mut().0.iter_mut().zip(&features.0) {
+            *inputs = i16x8::from_i32x8_saturate((*lanes * (1.0 / Self::RESOLUTION)).fast_round_int()).to_array();
         }
-        fixed
+        Self { inputs, is_under_alarm }
     }
 }

@@ -9,8 +9,9 @@ use super::lanes::{LANES, WINDOWS};
 use super::stream::Stream;
 use crate::observation::Time;
 
-/// The evidence, in nats, that readings are back. No reading gives more than one, so a return takes this many.
-const BACK: f64 = 8.0;
+/// The evidence, in nats, that readings are back from a brief change. No reading gives more than one, so a return takes
+/// this many.
+const BACK: f64 = 9.0;
 /// Readings that the mean and variance of the changed regime remember.
 const MEMORY: f64 = 256.0;
 /// The standard deviation of a Gaussian whose mean absolute value is 1.
@@ -134,11 +135,13 @@ impl Normal {
             self.mean_ratio += (ratios / self.candidate.count - self.mean_ratio) * weight / 2.0;
         }
 
-        if self.evidence >= BACK && self.candidate.mean.powi(2) > 4.0 * old {
+        // A long change has had more chances to look like a return.
+        let enough = BACK + libm::log((f64::from(self.readings) / BACK).clamp(1.0, MEMORY));
+        if self.evidence >= enough && self.candidate.mean.powi(2) > 4.0 * old {
             // It has come nearer, and stopped short.
             (self.regime, self.evidence) = (self.candidate, 0.0);
         }
-        if self.evidence >= BACK || self.has_faded(old) {
+        if self.evidence >= enough || self.has_faded(old) {
             Standing::Back { since: self.since }
         } else if self.evidence >= 0.5 {
             Standing::Returning
@@ -161,12 +164,17 @@ impl Normal {
         !self.is_stuck && count >= 4.0 * BACK && mean * mean < 0.03 * old && (0.5..1.5 * old).contains(&variance)
     }
 
-    /// How many standard deviations the stream would have strayed by now, had nothing happened.
+    /// How far from this normal, in standard deviations, readings are taken to vary once they are back.
     fn tolerance(&self) -> f64 {
-        let lane = WINDOWS.iter().rposition(|&window| window <= self.readings as f32 / 2.0).unwrap_or(0);
+        
         // A gauge that moves by a million times its noise seldom comes back to the same last digit.
         let inexact = (self.regime.mean.abs() / 100.0).min(self.in_deviations(self.level.abs()) / 400.0);
-        f64::from(self.wander[lane]).max(inexact).max(1.0)
+        f64::from(self.wander(self.readings)).max(inexact)
+    }
+
+    /// How many standard deviations the stream usually strays in so many readings.
+    pub(super) fn wander(&self, readings: u32) -> f32 {
+        self.wander[WINDOWS.iter().rposition(|&window| window <= readings as f32 / 2.0).unwrap_or(0)].max(1.0)
     }
 
     /// Of the stream's newest value from this normal, in the sensor's units.

@@ -45,9 +45,9 @@ impl Records {
         (self.peak, self.lasted) = (self.peak & !is_over, self.lasted & !is_over);
     }
 
-    /// Shrinks every record by about half a percent.
-    pub fn fade(&mut self) {
-        self.ranks.iter_mut().for_each(|rank| *rank = (*rank - i16x8::splat(1)).max(i16x8::splat(0)));
+    /// Shrinks every record by `steps` of about half a percent. It takes 128 to halve them.
+    pub fn fade(&mut self, steps: i16) {
+        self.ranks.iter_mut().for_each(|rank| *rank = (*rank - i16x8::splat(steps)).max(i16x8::splat(0)));
     }
 
     /// Rank 0 is the largest. It is zero until there have been that many.

@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Zone;
-use super::lanes::rough_log2;
+use super::lanes::{median, rough_log2};
 use crate::observation::Time;
 
 pub const DAY: i64 = 86_400_000_000_000;
@@ -93,6 +93,16 @@ impl Tally {
     }
 }
 
+/// What a bin expects.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Expected {
+    at_end: f32,
+    /// In a nanosecond.
+    slope: f32,
+    /// Where a switch falls inside the bin, anything this far either way is as good.
+    slack: f32,
+}
+
 /// What is remembered of this time, give or take a bin.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Memory {
@@ -110,8 +120,7 @@ pub struct Memory {
 #[repr(C)]
 pub struct Seasons {
     bin_end: Time,
-    /// What is expected at the end of this bin, and how that changes in a nanosecond.
-    expected: Option<(f32, f32)>,
+    expected: Option<Expected>,
     bin: Tally,
     pub memory: Memory,
 
@@ -129,6 +138,10 @@ pub struct Seasons {
     levels: [f32; CYCLES],
     /// The median error of an hour's correction, below which a correction is mostly noise.
     weekly_error: f32,
+    /// Cycles that it has seen to their end.
+    pub cycles: u32,
+    /// The least that any bin expects.
+    floor: f32,
     /// Both are empty until they are first needed.
     bins: Vec<Bin>,
     hours: Vec<Hour>,
@@ -171,19 +184,24 @@ impl Seasons {
             cycle_end: i64::MIN,
             levels: [f32::NAN; CYCLES],
             weekly_error: 0.0,
+            floor: 0.0,
+            cycles: 0,
             bins: Vec::new(),
             hours: Vec::new(),
         }
     }
 
-    /// What is expected at `time`, apart from the stream's level. Call [`learn`](Self::learn) with the reading next.
+    /// What is expected at `time`, apart from the stream's level, of a reading that is `seen` above that level.
     #[inline(always)]
-    pub fn expect(&mut self, time: Time, zone: &Zone) -> Option<f32> {
+    pub fn expect(&mut self, time: Time, zone: &Zone, seen: f32) -> Option<f32> {
         if time >= self.bin_end {
             self.enter_bin(time, zone);
         }
         let left = self.bin_end.0.saturating_sub(time.0).min(self.period) as f32;
-        self.expected.map(|(at_end, slope)| at_end - slope * left)
+        self.expected.map(|Expected { at_end, slope, slack }| {
+            let middle = at_end - slope * left;
+            seen.max(middle - slack).min(middle + slack)
+        })
     }
 
     /// `jump` is how far the reading lay from those before it, and `miss` how far from what was expected.
@@ -256,22 +274,33 @@ impl Seasons {
             weekly_miss: hours.iter().map(|hour| hour.miss).fold(Surprise(0), Ord::max),
         };
         self.expected = bins[1].usual().map(|usual| {
-            let neighbour = |side: usize| bins[side].usual().unwrap_or(usual);
-            let rise = if self.is_interpolated { gentler(usual - neighbour(0), neighbour(2) - usual) } else { 0.0 };
-            (usual + self.correction(index) + rise / 2.0, rise / self.width() as f32)
+            let [before, after] = [0, 2].map(|side| bins[side].usual().unwrap_or(usual));
+            let rise = if self.is_interpolated { gentler(usual - before, after - usual) } else { 0.0 };
+            let swing = (after - before).abs();
+            let is_switch = rise.abs() > swing / 16.0 && bins[1].usual_jump > Surprise::of(swing / 2.0);
+            let (middle, rise, slack) = if is_switch { (before.midpoint(after), 0.0, swing / 2.0) } else { (usual, rise, 0.0) };
+            let (gain, offset) = self.weekday(index);
+            let (at_end, slope) = (gain * (middle + rise / 2.0) + offset, gain * rise / self.width() as f32);
+            Expected { at_end, slope, slack: gain * slack }
         });
     }
 
-    /// For the day of the week, in the middle of a bin.
-    fn correction(&self, bin: i64) -> f32 {
+    /// What this day of the week makes of a bin's expectation `x`: `gain × x + offset`. A quiet day mostly scales the
+    /// pattern down towards its floor.
+    fn weekday(&self, bin: i64) -> (f32, f32) {
         let hour = self.hour_of(bin);
-        let [before, now, after] = [hour - 1, hour, hour + 1].map(|hour| {
-            let usual = self.hour_at(hour).usual();
-            let clarity = usual / (2.0 * self.weekly_error + f32::MIN_POSITIVE);
-            usual - usual / (1.0 + clarity * clarity)
-        });
-        let position = (bin.rem_euclid(self.count) as f32 + 0.5) * self.hours_a_cycle() as f32 / self.count as f32;
-        now + gentler(now - before, after - now) * (position.fract() - 0.5)
+        let excess = self.hour_at(hour).usual();
+        let clarity = excess / (2.0 * self.weekly_error + f32::MIN_POSITIVE);
+        if clarity.abs() < 0.5 {
+            return (1.0, 0.0);
+        }
+        let excess = excess - excess / (1.0 + clarity * clarity);
+        let reach = self.count / self.hours_a_cycle() + 1;
+        let bins = (bin - reach..=bin + reach).filter(|&bin| self.hour_of(bin) == hour);
+        let (sum, count) = bins.filter_map(|bin| self.bin_at(bin).usual()).fold((0.0, 0.0), |(sum, n), x| (sum + x, n + 1.0));
+        let mean = sum / count;
+        let gain = 1.0 + (excess / (mean - self.floor).max(excess.abs())).min(0.0);
+        (gain, excess + (1.0 - gain) * mean)
     }
 
     fn leave_bin(&mut self, next: i64) {
@@ -350,7 +379,8 @@ impl Seasons {
         }
         let level = self.newest_level() + offset;
         self.levels.rotate_right(1);
-        self.levels[0] = level;
+        (self.levels[0], self.cycles) = (level, self.cycles.saturating_add(1));
+        self.floor = self.cycle().fold(f32::MAX, f32::min);
     }
 }
 
@@ -399,8 +429,3 @@ fn middle(past: &[Short]) -> Option<f32> {
     past.iter().rev().find(|value| candidates.contains(value))?.value()
 }
 
-fn median(values: impl Iterator<Item = f32>) -> Option<f32> {
-    let mut values: Vec<_> = values.collect();
-    let middle = values.len().checked_sub(1)? / 2;
-    Some(*values.select_nth_unstable_by(middle, f32::total_cmp).1)
-}

@@ -3,27 +3,29 @@
 use serde::{Deserialize, Serialize};
 
 use super::channel::{Against, Channel, MEMORY};
-use super::extent::{Range, Repeats, Sample};
+use super::extent::{Kinks, Range, Repeats, Sample};
 use super::lanes::{Lanes, Rates, TINY, WINDOWS, rough_log2};
 use super::recent::{Block, Recent};
-use super::season::{BINS, DAY, Seasons};
-use super::{Season, Seed, Settings};
+use super::season::Seasons;
+use super::Settings;
 use crate::observation::Time;
 
 /// Readings between two reviews of what is usual.
-const REVIEW: u32 = 16;
+pub const REVIEW: u32 = 16;
 /// The network is asked only when some contrast is this many times its usual size. For Gaussian noise that is three
 /// standard deviations.
 const GATE: f32 = 3.75;
+/// Two weeks, in which each day of the week is seen and confirmed.
+const CYCLES_TO_LEARN: u32 = 14;
 /// Values are kept within this many units of the first, so that no product of two overflows.
 const BOUND: f64 = 1e15;
 
 /// Takes away a sensor's offset and units.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Frame {
-    origin: f64,
+    pub origin: f64,
     /// Zero until two readings have differed.
-    unit: f64,
+    pub unit: f64,
 }
 
 impl Frame {
@@ -76,6 +78,7 @@ pub struct Stream {
     /// In nanoseconds.
     pub usual_gap: f32,
     pub repeats: Repeats,
+    pub kinks: Kinks,
     /// The highest and lowest recent scores of the residual, fading quickly and slowly.
     pub unrest: [f32; 4],
     /// The lowest and highest of all readings.
@@ -87,84 +90,13 @@ pub struct Stream {
     pub range: Range,
     pub seasons: Option<Seasons>,
     /// Of the readings less the season, once there is one.
-    residual: Channel,
+    pub residual: Channel,
     pub recent: Recent,
 }
 
 impl Stream {
     /// The part that every reading touches.
     pub const HOT_BYTES: usize = std::mem::offset_of!(Self, range) + 2 * size_of::<Lanes>();
-
-    /// From a sensor's first readings, of which there must be at least two.
-    pub fn new(settings: &Settings, first: &[(Time, f64)]) -> Self {
-        let steps: Vec<_> = first.windows(2).map(|pair| (pair[1].1 - pair[0].1).abs().min(f64::MAX)).collect();
-        let unit = median(steps.iter().copied().filter(|&step| step > 0.0)).unwrap_or(0.0);
-        let frame = Frame { origin: median(first.iter().map(|&(_, value)| value)).unwrap_or(0.0), unit };
-        let noise = steps.iter().map(|&step| frame.inner_length(step).min(5.0)).sum::<f64>() / steps.len() as f64;
-        // Placeholders that a device sends while it starts are no part of its normal.
-        let is_placeholder = |&&(_, value): &&(Time, f64)| frame.inner(value).abs() > 2.0 * first.len() as f64;
-        let first = &first[first.iter().take_while(is_placeholder).count().min(first.len() - 2)..];
-
-        let mut this = Self::starting_at(frame, first[0], noise as f32);
-        (this.level, this.spread) = (Channel::new(this.scale()), Channel::new(1.0));
-        this.learn_pace(settings, first);
-        first[1..].iter().for_each(|&(time, value)| _ = this.push(settings, time, value));
-        this
-    }
-
-    /// As if it had long been what `seed` describes, until the `recent` readings, from which it takes its pace.
-    pub fn seeded(settings: &Settings, seed: &Seed, recent: &[(Time, f64)]) -> Self {
-        const AGE: u32 = 256;
-        let frame = Frame { origin: seed.level, unit: seed.spread };
-        let (time, value) = recent.last().copied().unwrap_or((Time::MIN, seed.level));
-        let mut this = Self::starting_at(frame, (time, value), f32::from(seed.spread > 0.0));
-        (this.level, this.spread) = (Channel::of_noise(this.noise, AGE as f32), Channel::of_noise(1.0, AGE as f32));
-        let reach = 3.0 * this.noise / Lanes::from_array(WINDOWS).sqrt();
-        (this.range, this.age, this.count) = (Range::new(-reach, reach), AGE, REVIEW);
-        this.learn_pace(settings, recent);
-        if let (Some(seasons), Some(cycle)) = (&mut this.seasons, &seed.cycle)
-            && cycle.period.as_nanos() == seasons.period() as u128
-            && !cycle.values.is_empty()
-        {
-            let values = cycle.values.iter().map(|&value| frame.inner_length(value.into()) as f32);
-            *seasons = Seasons::from_cycle(seasons.period(), values);
-            this.seasonal = seasons.expect(time, &settings.zone);
-            this.residual = this.level.clone();
-        }
-        // Its level may have moved on since the seed, as it has under an open alarm.
-        let newest = &recent[recent.len().saturating_sub(REVIEW as usize)..];
-        let level = median(newest.iter().map(|&(_, value)| value)).filter(|_| this.seasonal.is_none());
-        this.restart(frame.inner_length(level.unwrap_or(value) - value) as f32, REVIEW);
-        let drawn = recent.iter().cycle().take(AGE as usize / 2).zip(0..);
-        drawn.for_each(|(&(_, value), age)| this.sample.offer(frame.inner(value) as f32, age));
-        for &(start, value) in recent {
-            this.recent.push(Block { start, value, seasonal: this.seasonal.unwrap_or(0.0), step: this.noise });
-            this.bounds = [this.bounds[0].min(value), this.bounds[1].max(value)];
-        }
-        this
-    }
-
-    fn starting_at(frame: Frame, (time, value): (Time, f64), noise: f32) -> Self {
-        let first = Reading { time, value, inner: frame.inner(value) };
-        let quantum = f32::from(frame.unit > 0.0);
-        let mut this =
-            Self { frame, waiting: first, now: first, noise, quantum, bounds: [value; 2], ..Self::default() };
-        this.log_step = rough_log2(this.scale() + TINY);
-        this
-    }
-
-    fn learn_pace(&mut self, settings: &Settings, readings: &[(Time, f64)]) {
-        let gaps = readings.windows(2).map(|pair| pair[1].0.since(pair[0].0).as_nanos() as f64);
-        let gap = median(gaps.filter(|&gap| gap > 0.0)).unwrap_or(1.0);
-        self.usual_gap = gap as f32;
-        let cycle = match settings.season {
-            Season::Auto => Some((DAY, BINS)),
-            Season::Every(period) => Some((i64::try_from(period.as_nanos()).unwrap_or(i64::MAX).max(1), 10 * BINS)),
-            Season::Off => None,
-        };
-        self.seasons =
-            cycle.map(|(period, bins)| Seasons::new(period, bins, gap as i64, self.now.time, &settings.zone));
-    }
 
     /// Says whether anything is unusual enough to ask the network about.
     #[inline]
@@ -186,7 +118,9 @@ impl Stream {
         self.spike_share += (f32::from(self.spike.abs() > 2.0 * self.scale()) + TINY - self.spike_share) * rate;
         self.repeats.push(previous.inner as f32, step == 0.0, rate);
 
-        let is_unusual = self.compare(settings, step);
+        self.kinks.push((reading.inner - previous.inner) as f32, rate, self.quantum);
+        let is_jolted = self.kinks.latest[1].abs() > 2.0 * GATE * self.kinks.usual.max(self.quantum);
+        let is_unusual = self.compare(settings, step) || is_jolted;
         let (seasonal, level) = (self.seasonal.unwrap_or(0.0), self.now.inner as f32);
         self.recent.push(Block { start: reading.time, value: self.now.value, seasonal, step: step.abs() });
         self.range.watch(self.levels());
@@ -227,7 +161,9 @@ impl Stream {
         self.log_step = log_step;
 
         if let Some(seasons) = &mut self.seasons {
-            match (seasons.expect(self.now.time, &settings.zone), self.seasonal) {
+            let cycles = seasons.cycles;
+            let seen = self.seasonal.map_or(0.0, |last| last + step - self.residual.slow().as_array()[1]);
+            match (seasons.expect(self.now.time, &settings.zone, seen), self.seasonal) {
                 (expected, Some(last)) => {
                     let expected = expected.unwrap_or(last);
                     excess =
@@ -236,6 +172,10 @@ impl Stream {
                 }
                 (None, None) => {}
                 (expected, None) => (self.seasonal, self.residual) = (expected, self.level.clone()),
+            }
+            // What a season got wrong while it was being learned says little of the stream.
+            if seasons.cycles > cycles && cycles < CYCLES_TO_LEARN {
+                self.residual.discount();
             }
             let residual = if self.seasonal.is_some() { &self.residual } else { &self.level };
             let size = |channel: &Channel, lane: usize| channel.contrast(Against::Baseline).as_array()[lane].abs();
@@ -347,10 +287,4 @@ impl Stream {
     pub fn gap(&self) -> f32 {
         self.waiting.time.0.saturating_sub(self.now.time.0).max(0) as f32
     }
-}
-
-fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<_> = values.collect();
-    let middle = values.len().checked_sub(1)? / 2;
-    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }

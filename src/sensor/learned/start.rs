@@ -1,0 +1,104 @@
+//! How a stream begins: from a sensor's first readings, or from what an earlier model knew of it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::channel::Channel;
+use super::extent::{Kinks, Range};
+use super::lanes::{Lanes, TINY, WINDOWS, median, rough_log2};
+use super::recent::Block;
+use super::season::{BINS, DAY, Seasons};
+use super::stream::{Frame, REVIEW, Reading, Stream};
+use super::{Season, Settings};
+use crate::observation::Time;
+
+/// Enough of what a sensor has learned to start another from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Seed {
+    /// Net of the cycle.
+    pub level: f64,
+    /// A standard deviation.
+    pub spread: f64,
+    pub cycle: Option<Cycle>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cycle {
+    pub period: Duration,
+    /// What to add to the level in equal bins of the local time, modulo the period. NaN where it is unknown.
+    pub values: Vec<f32>,
+}
+
+impl Stream {
+    /// From a sensor's first readings, of which there must be at least two.
+    pub fn new(settings: &Settings, first: &[(Time, f64)]) -> Self {
+        let steps: Vec<_> = first.windows(2).map(|pair| (pair[1].1 - pair[0].1).abs().min(f64::MAX)).collect();
+        let unit = median(steps.iter().copied().filter(|&step| step > 0.0)).unwrap_or(0.0);
+        let frame = Frame { origin: median(first.iter().map(|&(_, value)| value)).unwrap_or(0.0), unit };
+        let noise = steps.iter().map(|&step| frame.inner_length(step).min(5.0)).sum::<f64>() / steps.len() as f64;
+        // Placeholders that a device sends while it starts are no part of its normal.
+        let is_placeholder = |&&(_, value): &&(Time, f64)| frame.inner(value).abs() > 2.0 * first.len() as f64;
+        let first = &first[first.iter().take_while(is_placeholder).count().min(first.len() - 2)..];
+
+        let mut this = Self::starting_at(frame, first[0], noise as f32);
+        (this.level, this.spread) = (Channel::new(this.scale()), Channel::new(1.0));
+        this.learn_pace(settings, first);
+        first[1..].iter().for_each(|&(time, value)| _ = this.push(settings, time, value));
+        this
+    }
+
+    /// As if it had long been what `seed` describes, until the `recent` readings, from which it takes its pace.
+    pub fn seeded(settings: &Settings, seed: &Seed, recent: &[(Time, f64)]) -> Self {
+        const AGE: u32 = 256;
+        let frame = Frame { origin: seed.level, unit: seed.spread };
+        let (time, value) = recent.last().copied().unwrap_or((Time::MIN, seed.level));
+        let mut this = Self::starting_at(frame, (time, value), f32::from(seed.spread > 0.0));
+        (this.level, this.spread) = (Channel::of_noise(this.noise, AGE as f32), Channel::of_noise(1.0, AGE as f32));
+        let reach = 3.0 * this.noise / Lanes::from_array(WINDOWS).sqrt();
+        (this.range, this.age, this.count) = (Range::new(-reach, reach), AGE, REVIEW);
+        this.learn_pace(settings, recent);
+        if let (Some(seasons), Some(cycle)) = (&mut this.seasons, &seed.cycle)
+            && cycle.period.as_nanos() == seasons.period() as u128
+            && !cycle.values.is_empty()
+        {
+            let values = cycle.values.iter().map(|&value| frame.inner_length(value.into()) as f32);
+            *seasons = Seasons::from_cycle(seasons.period(), values);
+            this.seasonal = seasons.expect(time, &settings.zone, 0.0);
+            this.residual = this.level.clone();
+        }
+        // Its level may have moved on since the seed, as it has under an open alarm.
+        let newest = &recent[recent.len().saturating_sub(REVIEW as usize)..];
+        let level = median(newest.iter().map(|&(_, value)| value)).filter(|_| this.seasonal.is_none());
+        this.restart(frame.inner_length(level.unwrap_or(value) - value) as f32, REVIEW);
+        let drawn = recent.iter().cycle().take(AGE as usize / 2).zip(0..);
+        drawn.for_each(|(&(_, value), age)| this.sample.offer(frame.inner(value) as f32, age));
+        for &(start, value) in recent {
+            this.recent.push(Block { start, value, seasonal: this.seasonal.unwrap_or(0.0), step: this.noise });
+            this.bounds = [this.bounds[0].min(value), this.bounds[1].max(value)];
+        }
+        this
+    }
+
+    fn starting_at(frame: Frame, (time, value): (Time, f64), noise: f32) -> Self {
+        let first = Reading { time, value, inner: frame.inner(value) };
+        let quantum = f32::from(frame.unit > 0.0);
+        let mut this =
+            Self { frame, waiting: first, now: first, noise, quantum, bounds: [value; 2], ..Self::default() };
+        (this.log_step, this.kinks) = (rough_log2(this.scale() + TINY), Kinks::new(noise));
+        this
+    }
+
+    fn learn_pace(&mut self, settings: &Settings, readings: &[(Time, f64)]) {
+        let gaps = readings.windows(2).map(|pair| pair[1].0.since(pair[0].0).as_nanos() as f64);
+        let gap = median(gaps.filter(|&gap| gap > 0.0)).unwrap_or(1.0);
+        self.usual_gap = gap as f32;
+        let cycle = match settings.season {
+            Season::Auto => Some((DAY, BINS)),
+            Season::Every(period) => Some((i64::try_from(period.as_nanos()).unwrap_or(i64::MAX).max(1), 10 * BINS)),
+            Season::Off => None,
+        };
+        self.seasons =
+            cycle.map(|(period, bins)| Seasons::new(period, bins, gap as i64, self.now.time, &settings.zone));
+    }
+}

@@ -172,6 +172,16 @@ facts! {
         pub owed: Vec<Alarm>,
         /// The log that is being replayed was written by other models, so only its events decide alarms.
         pub defers_to_log: bool,
+        pub ranking: Ranking,
+    }
+
+    /// How often alarms have scored enough for a warning in a quiet network.
+    #[derive(Copy)]
+    pub struct Ranking {
+        pub first: Option<Time>,
+        pub last: Option<Time>,
+        /// A fading count of those before the last.
+        pub earlier: f32,
     }
 
     /// An open alarm, with the parts of the network that it involves.
@@ -204,6 +214,8 @@ facts! {
         pub stirred: u32,
         /// When a member last moved.
         pub moved: u32,
+        /// The move that the network's [`Ranking`] has counted.
+        pub ranked: Option<u32>,
         /// Since when the filter has held evidence that the members have dropped.
         pub unfolding: Option<u32>,
         /// When it first stopped unfolding. A change that began by then is part of it.
@@ -223,6 +235,8 @@ facts! {
         pub peak: Option<Movement>,
         /// Its latest change and when that began, until that merits a warning.
         pub further: Option<(Time, Movement)>,
+        /// That change came after the warning, and is far larger than what the warning was for.
+        pub is_dwarfed: bool,
     }
 
     /// A stretch of readings beyond a limit.

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::severity::Case;
-use super::{Alarms, Command, Context, Key, limit};
+
+use super::{Alarms, Command, Context, Key, limit, severity};
 use crate::detector::alarm::{Movement, Outcome, Severity};
 use crate::detector::facts::{Member, News, SensorId};
 use crate::detector::reading::{Finding, Reading};
@@ -17,7 +17,9 @@ const ROUNDS_TO_ACCEPT: u32 = 100;
 /// The filter keeps a change for this long after the sensors have dropped their evidence, so that others can locate it.
 const ROUNDS_TO_UNFOLD: u32 = 20;
 /// After this long, a change that merits a warning is a new fault.
-const ROUNDS_TO_QUIET: u32 = 200;
+const ROUNDS_TO_QUIET: u32 = 100;
+/// So is one this many times as large as all before it.
+const DWARFING: f64 = 20.0;
 const CLOSED_NORMALS_KEPT: usize = 4;
 
 impl Member {
@@ -83,8 +85,12 @@ impl Alarms {
         }
         key = own.filter(|&own| own > key || self[own].alarm.severity > Severity::Info).unwrap_or(key);
         self.confirm(id);
+        let is_later = self[key].alarm.warned_at.is_some_and(|warned_at| since > warned_at);
         let member = self.enrol(cx, key, id);
         let is_outward = own == Some(key) && !member.normal.iter().any(|first| leads_back(&movement, first));
+        let size = |it: &Movement| it.after.zip(it.before).filter(|_| !it.is_of_spread()).map(|(a, b)| (a - b).abs());
+        let sizes = member.peak.as_ref().and_then(size).zip(size(&movement));
+        member.is_dwarfed = is_later && sizes.is_some_and(|(so_far, further)| further > DWARFING * so_far);
         member.further = is_outward.then(|| (since, movement.clone()));
         member.normal = member.normal.take().or(normal);
         let rounds = &mut self[key].rounds;
@@ -283,7 +289,7 @@ impl Alarms {
             let key = self.index.changed[&id];
             if self[key].alarm.severity == Severity::Info {
                 minor.push(key);
-            } else if self[key].members[&id].further.is_some() && self.severity(cx, key, [id]) > Severity::Info {
+            } else if self[key].members[&id].further.is_some() && self.severity(cx, key, &[id]) > Severity::Info {
                 let further = self[key].members.get_mut(&id).and_then(|member| member.further.take());
                 further.into_iter().for_each(|(since, movement)| self.flare_up(cx, key, id, since, movement));
             }
@@ -292,7 +298,8 @@ impl Alarms {
         minor.dedup();
         for key in minor {
             let Some(open) = self.open.get(&key) else { continue };
-            let severity = self.severity(cx, key, open.members.keys().copied());
+            let members: Vec<_> = open.members.keys().copied().collect();
+            let (severity, open) = (self.severity(cx, key, &members), &self[key]);
             let is_old = cx.time.since(open.alarm.raised_at) >= DAY && open.rounds.now >= ROUNDS_TO_ACCEPT;
             // A change that has only just come may yet prove serious.
             let is_still = open.rounds.now - open.rounds.moved >= ROUNDS_TO_UNFOLD;
@@ -304,25 +311,31 @@ impl Alarms {
         }
     }
 
-    fn severity(&self, cx: Context, key: Key, sensors: impl IntoIterator<Item = SensorId>) -> Severity {
-        let away = sensors.into_iter().filter(|&id| cx.is_learned(id) && !self.is_returning(id));
-        let away = away.filter(|&id| !self.member(id).is_some_and(|member| member.is_expected(cx)));
-        let concerns: Vec<_> = away.map(|id| cx.evidence.concern(id)).collect();
+    fn severity(&mut self, cx: Context, key: Key, sensors: &[SensorId]) -> Severity {
+        let away = sensors.iter().filter(|&&id| cx.is_learned(id) && !self.is_returning(id));
+        let away = away.filter(|&&id| !self.member(id).is_some_and(|member| member.is_expected(cx)));
         let size = |&node: &NodeId| cx.sensors_on(node).len();
         let sensors_on_node = self[key].node.as_ref().map(size).or_else(|| self[key].suspects.iter().map(size).min());
-        let (sensors_on_node, sensors_in_network) = (sensors_on_node.unwrap_or(0), cx.topology.sensors().len());
-        Case { concerns: &concerns, sensors_on_node, sensors_in_network }.severity()
+        let score = severity::score(away.map(|&id| cx.evidence.concern(id)), sensors_on_node.unwrap_or(0));
+        let rounds = &mut self[key].rounds;
+        if score > 0.0 && rounds.ranked.replace(rounds.moved) != Some(rounds.moved) {
+            self.ranking.count(cx.time, |last| cx.evidence.is_recent(sensors[0], last));
+        }
+        let bar = self.ranking.bar(cx.time, cx.topology.sensors().len(), cx.topology.false_alarm_every());
+        if score > bar { Severity::Warning } else { Severity::Info }
     }
 
-    /// A member has done something that merits a warning. If its alarm has long been a quiet one, that is a new fault.
+    /// A member has done something that merits a warning. If its alarm has long been a quiet one, or was for something far
+    /// smaller, that is a new fault.
     pub(super) fn flare_up(&mut self, cx: Context, key: Key, id: SensorId, since: Time, movement: Movement) {
         let open = &self[key];
-        let is_quiet = open.alarm.severity > Severity::Info && open.rounds.now - open.rounds.stirred >= ROUNDS_TO_QUIET;
+        let is_quiet = open.rounds.now - open.rounds.stirred >= ROUNDS_TO_QUIET;
+        let is_new_fault = open.alarm.severity > Severity::Info && (is_quiet || open.members[&id].is_dwarfed);
         // An alarm that people know of must not give way to one that they will not hear of.
         if self.defers_to_log || self.is_warming || cx.is_sensor_muted(id) {
             return self.escalate(cx, key, Severity::Warning);
         }
-        if !is_quiet {
+        if !is_new_fault {
             self[key].rounds.stirred = self[key].rounds.now;
             return self.escalate(cx, key, Severity::Warning);
         }

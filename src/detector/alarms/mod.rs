@@ -43,6 +43,7 @@ pub struct Alarms {
     owed: Vec<Alarm>,
     defers_to_log: bool,
     is_warming: bool,
+    ranking: facts::Ranking,
     index: Indexes,
     groups: Groups,
     turn: Turn,
@@ -92,9 +93,9 @@ impl IndexMut<Key> for Alarms {
 
 impl Alarms {
     pub fn load(topology: &Topology, facts: facts::Alarms) -> Self {
-        let facts::Alarms { so_far, open, closed, owed, defers_to_log } = facts;
+        let facts::Alarms { so_far, open, closed, owed, defers_to_log, ranking } = facts;
         let (closed, groups) = (closed.into_iter().collect(), Groups::new(topology));
-        let mut this = Self { so_far, closed, owed, defers_to_log, groups, ..Self::default() };
+        let mut this = Self { so_far, closed, owed, defers_to_log, ranking, groups, ..Self::default() };
         for open in open {
             let (key, index) = (this.new_key(), &mut this.index);
             index.by_id.extend((!open.alarm.id.is_empty()).then(|| (open.alarm.id.clone(), key)));
@@ -125,6 +126,7 @@ impl Alarms {
             closed: self.closed.iter().map(|(&id, closed)| (id, closed.clone())).collect(),
             owed: self.owed.clone(),
             defers_to_log: self.defers_to_log,
+            ranking: self.ranking,
         }
     }
 

@@ -32,6 +32,7 @@ pub struct Topology {
     bytes: usize,
     threshold: f64,
     step: Option<Duration>,
+    false_alarm_every: Option<Duration>,
     profiles: Profiles,
     sensors: Roster<SensorId, Sensor>,
     nodes: Roster<NodeId, Node>,
@@ -83,6 +84,7 @@ impl Topology {
             bytes: size::of_network(definition, limits),
             threshold: definition.threshold(),
             step: definition.step(),
+            false_alarm_every: definition.false_alarm_every.map(|every| every.0),
             profiles,
             sensors: Roster::with_capacity(definition.sensors.len()),
             nodes: Roster::with_capacity(definition.nodes.len()),
@@ -358,6 +360,7 @@ getters! {
     bytes -> usize {}
     threshold -> f64 {}
     step -> Option<Duration> {}
+    false_alarm_every -> Option<Duration> {}
     profiles -> &Profiles { & }
     sensors -> &Roster<SensorId, Sensor> { & }
     nodes -> &Roster<NodeId, Node> { & }

@@ -120,7 +120,7 @@ impl View<'_> {
         let stream = self.stream;
         let above = |ago: usize| match ago.checked_sub(1) {
             None => (stream.waiting.inner - stream.now.inner) as f32,
-            Some(ago) => stream.frame.inner_length(stream.recent.reading(ago).value - stream.now.value) as f32,
+            Some(ago) => stream.above(stream.recent.reading(ago)),
         };
         let values = Lanes::from_array([0, 2, 3, 4, 5, 7, 10, 15].map(above)) - stream.level.slow().as_array()[3];
         squash(values * (0.4 * self.sign / stream.level.size(Against::Baseline, self.floor).as_array()[1]))
@@ -188,7 +188,7 @@ impl View<'_> {
 
     #[inline(always)]
     fn memory(&self) -> Memory {
-        self.stream.seasons.as_ref().map(|seasons| seasons.memory).unwrap_or_default()
+        self.stream.seasons.as_ref().filter(|_| !self.stream.is_declared).map(|seasons| seasons.memory).unwrap_or_default()
     }
 
     /// How much of its life the stream has spent where it now is.

@@ -76,8 +76,7 @@ pub struct Learned {
     first: Vec<(Time, f64)>,
     episode: Option<Box<Episode>>,
     odds: Odds,
-    /// It has a declared season, and has yet to see a cycle of it.
-    awaits_cycle: bool,
+    
     stream: Stream,
 }
 
@@ -138,31 +137,28 @@ impl Learned {
         }
         if let Some(episode) = self.episode.as_mut().filter(|episode| !episode.is_unwanted) {
             episode.has_mattered |= scores.concern > 0.0;
-            scores.concern = scores.concern.max(episode.concern_for_lasting());
+            
         }
         let log_ratio = self.odds.update(scores.change, hazard);
         // A sensor at rest argues a little against a change. One that has just changed has no such argument.
         let log_ratio = if is_settling && log_ratio > -1.0 { log_ratio.max(0.0) } else { log_ratio };
-        Verdict { log_ratio, concern: scores.concern }
+        Verdict { log_ratio, concern: self.odds.concern(scores.concern) }
     }
 
     /// Says whether the stream is doing anything unusual.
     #[inline(always)]
     fn learn(&mut self, settings: &Settings, time: Time, x: f64) -> bool {
-        if self.stream.age == 0 {
+        if !self.stream.has_begun {
             self.first.push((time, x));
             if self.first.len() == LEARNING {
                 self.stream = Stream::new(settings, &std::mem::take(&mut self.first));
             }
-            self.awaits_cycle = matches!(settings.season, Season::Every(_));
+            
             return false;
         }
         let is_unusual = self.stream.push(settings, time, x);
-        if self.awaits_cycle && self.stream.seasonal.is_some() {
-            self.awaits_cycle = false;
-            self.stream.trust_season();
-        }
-        if self.episode.as_mut().is_some_and(|episode| episode.advance(&self.stream)) {
+        
+        if self.episode.as_mut().is_some_and(|episode| episode.advance()) {
             self.restart();
         }
         is_unusual
@@ -176,8 +172,8 @@ impl Learned {
 
     /// While it is learning: how much it has seen, and how much it needs.
     pub fn progress(&self) -> Option<(u32, u32)> {
-        let cycle = self.stream.seasons.as_ref().map(|seasons| seasons.progress());
-        self.is_learning().then(|| cycle.unwrap_or((self.first.len() as u32, LEARNING as u32)))
+        let cycle = || self.stream.seasons.as_ref().filter(|_| self.stream.is_declared).map(|seasons| seasons.progress());
+        self.is_learning().then(|| cycle().unwrap_or((self.first.len() as u32, LEARNING as u32)))
     }
 
     /// The band that should hold nearly all readings now: three standard deviations either way.
@@ -224,7 +220,7 @@ impl Learned {
 
     /// It is back at this normal, and the way back was no change.
     pub fn resume(&mut self, normal: &Normal) {
-        if self.stream.age > 0 {
+        if self.stream.has_begun {
             normal.restore(&mut self.stream);
         }
         (self.episode, self.odds) = Default::default();
@@ -232,7 +228,8 @@ impl Learned {
 
     #[inline]
     fn is_learning(&self) -> bool {
-        self.stream.age == 0 || self.awaits_cycle
+        let stream = &self.stream;
+        !stream.has_begun || (stream.is_declared && (stream.seasonal.is_none() || stream.age < LEARNING as u32))
     }
 
     fn begin_episode(&mut self, finding: &Finding) -> &mut Episode {

@@ -173,7 +173,7 @@ impl Normal {
     }
 
     /// How many standard deviations the stream usually strays in so many readings.
-    pub(super) fn wander(&self, readings: u32) -> f32 {
+    fn wander(&self, readings: u32) -> f32 {
         self.wander[WINDOWS.iter().rposition(|&window| window <= readings as f32 / 2.0).unwrap_or(0)].max(1.0)
     }
 

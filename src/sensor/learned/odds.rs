@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 /// The log of the odds of a change, over its prior, at a score of 0: what takes the default prior of 1e-4 to the default
 /// threshold of 0.99. Gaussian noise gets there about once in that many readings, e^13.8 being a million.
 const AT_THRESHOLD: f32 = 13.8;
+/// Below the threshold, log odds fall by this much for each unit of score, which is about how much more often Gaussian
+/// noise gets that far. Any less, and the chance highs of a node's sensors would add up to alarms.
+const DOUBT: f32 = 2.2;
 /// Those log odds for a sensor that sees nothing unusual.
 const AT_REST: f32 = 1.0;
 /// Enough for ten million sensors and any threshold in use.
@@ -16,11 +19,13 @@ pub struct Odds {
     now: f32,
     /// What a high score has earned by lasting. Among thousands of sensors, one is always briefly beyond belief.
     persistence: f32,
+    /// The same for its concern.
+    insistence: f32,
 }
 
 impl Default for Odds {
     fn default() -> Self {
-        Self { now: AT_REST, persistence: 0.0 }
+        Self { now: AT_REST, persistence: 0.0, insistence: 0.0 }
     }
 }
 
@@ -34,13 +39,26 @@ impl Odds {
         } else {
             self.now + libm::log1pf(libm::expf(-self.now))
         };
-        self.persistence = if score > 0.0 { 0.75 * self.persistence + (score - 1.0).max(0.0) } else { 0.0 };
-        self.now = (AT_THRESHOLD + score + self.persistence).clamp(AT_REST, CERTAIN);
+        self.persistence = earned(self.persistence, score - 1.0);
+        self.now = (AT_THRESHOLD + score.min(DOUBT * score) + self.persistence).clamp(AT_REST, CERTAIN);
         f64::from(self.now - aged) - hazard
+    }
+
+    /// The concern, grown by how long it has been high, so that a plain fault that lasts clears any bar.
+    #[inline(always)]
+    pub fn concern(&mut self, concern: f32) -> f32 {
+        self.insistence = earned(self.insistence, concern / 2.0 - 1.0);
+        concern + self.insistence
     }
 
     #[inline(always)]
     pub fn is_at_rest(&self) -> bool {
         self.now == AT_REST
     }
+}
+
+/// A fading sum of what lies above zero. A reading well below zero ends it.
+#[inline(always)]
+fn earned(so_far: f32, excess: f32) -> f32 {
+    if excess > -1.0 { 0.75 * so_far + excess.max(0.0) + super::lanes::TINY } else { 0.0 }
 }

@@ -66,6 +66,10 @@ impl Stream {
             *seasons = Seasons::from_cycle(seasons.period(), values);
             this.seasonal = seasons.expect(time, &settings.zone, 0.0);
             this.residual = this.level.clone();
+            if let Some(declared) = this.seasonal.filter(|_| this.is_declared) {
+                this.now = Reading { inner: this.now.inner - f64::from(declared), declared: Some(declared), ..this.now };
+                this.waiting = this.now;
+            }
         }
         // Its level may have moved on since the seed, as it has under an open alarm.
         let newest = &recent[recent.len().saturating_sub(REVIEW as usize)..];
@@ -80,11 +84,21 @@ impl Stream {
         this
     }
 
+    /// Keeps only its season and its units. What it learned of its first cycle was mostly the cycle.
+    pub fn start_again_at(&mut self, reading: Reading) {
+        let Self { is_declared, usual_gap, quantum, bounds, .. } = *self;
+        let fresh = Self::starting_at(self.frame, (reading.time, reading.value), self.noise.min(1.5));
+        let (level, spread, at) = (Channel::new(fresh.scale()), Channel::new(1.0), Lanes::splat(reading.inner as f32));
+        let (seasons, range) = (self.seasons.take(), Range::new(at, at));
+        *self = Self { is_declared, usual_gap, quantum, bounds, level, spread, seasons, range, ..fresh };
+        (self.waiting, self.now) = (reading, reading);
+    }
+
     fn starting_at(frame: Frame, (time, value): (Time, f64), noise: f32) -> Self {
-        let first = Reading { time, value, inner: frame.inner(value) };
+        let first = Reading { time, value, inner: frame.inner(value), declared: None };
         let quantum = f32::from(frame.unit > 0.0);
         let mut this =
-            Self { frame, waiting: first, now: first, noise, quantum, bounds: [value; 2], ..Self::default() };
+            Self { has_begun: true, frame, waiting: first, now: first, noise, quantum, bounds: [value; 2], ..Self::default() };
         (this.log_step, this.kinks) = (rough_log2(this.scale() + TINY), Kinks::new(noise));
         this
     }
@@ -92,7 +106,7 @@ impl Stream {
     fn learn_pace(&mut self, settings: &Settings, readings: &[(Time, f64)]) {
         let gaps = readings.windows(2).map(|pair| pair[1].0.since(pair[0].0).as_nanos() as f64);
         let gap = median(gaps.filter(|&gap| gap > 0.0)).unwrap_or(1.0);
-        self.usual_gap = gap as f32;
+        (self.usual_gap, self.is_declared) = (gap as f32, matches!(settings.season, Season::Every(_)));
         let cycle = match settings.season {
             Season::Auto => Some((DAY, BINS)),
             Season::Every(period) => Some((i64::try_from(period.as_nanos()).unwrap_or(i64::MAX).max(1), 10 * BINS)),

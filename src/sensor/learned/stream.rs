@@ -48,15 +48,19 @@ impl Frame {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Reading {
     pub time: Time,
-    /// In the sensor's own units, and in the stream's.
+    /// In the sensor's own units, and in the stream's less what a declared season expects.
     pub value: f64,
     pub inner: f64,
+    pub declared: Option<f32>,
 }
 
 /// Laid out as written, so that what every reading touches comes first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Stream {
+    pub has_begun: bool,
+    /// Its user has declared its season. That is trusted, so it is taken out before anything else sees a reading.
+    pub is_declared: bool,
     pub frame: Frame,
     /// The newest reading waits for the next, which shows whether it is a lone spike.
     pub waiting: Reading,
@@ -104,8 +108,11 @@ impl Stream {
         if self.frame.unit == 0.0 {
             self.frame.unit = (value - self.frame.origin).abs().min(f64::MAX);
         }
-        let inner = self.frame.inner(value);
-        let reading = std::mem::replace(&mut self.waiting, Reading { time, value, inner });
+        let mut newest = Reading { time, value, inner: self.frame.inner(value), declared: None };
+        if self.is_declared {
+            self.take_out_declared(&mut newest, settings);
+        }
+        let (inner, reading) = (newest.inner, std::mem::replace(&mut self.waiting, newest));
         let (previous, raw_step) = (self.now, (inner - reading.inner).abs() as f32);
         self.despike(reading);
         (self.age, self.count) = (self.age.saturating_add(1), self.count.saturating_add(1));
@@ -116,7 +123,7 @@ impl Stream {
         }
         self.noise += (step.abs().min(5.0 * self.noise.max(self.quantum)) + TINY - self.noise) * rate;
         self.spike_share += (f32::from(self.spike.abs() > 2.0 * self.scale()) + TINY - self.spike_share) * rate;
-        self.repeats.push(previous.inner as f32, step == 0.0, rate);
+        self.repeats.push(previous.inner as f32, self.now.value == previous.value, rate);
 
         self.kinks.push((reading.inner - previous.inner) as f32, rate, self.quantum);
         let is_jolted = self.kinks.latest[1].abs() > 2.0 * GATE * self.kinks.usual.max(self.quantum);
@@ -133,6 +140,17 @@ impl Stream {
         is_unusual || (run.is_multiple_of(4) && (4..256).contains(&run) && run as f32 > self.repeats.record_at(level))
     }
 
+    fn take_out_declared(&mut self, reading: &mut Reading, settings: &Settings) {
+        let Some(seasons) = &mut self.seasons else { return };
+        let seen = (reading.inner - self.now.inner) as f32 - self.level.slow().as_array()[1];
+        reading.declared = seasons.expect(reading.time, &settings.zone, seen).or(self.waiting.declared);
+        seasons.learn(reading.inner as f32, self.frame.inner_length(reading.value - self.waiting.value).abs() as f32, 0.0);
+        reading.inner -= f64::from(reading.declared.unwrap_or(0.0));
+        if reading.declared.is_some() && self.waiting.declared.is_none() {
+            self.start_again_at(*reading);
+        }
+    }
+
     /// A reading far beyond both of its neighbours is pulled in to the nearer of them.
     #[inline(always)]
     fn despike(&mut self, reading: Reading) {
@@ -143,9 +161,10 @@ impl Stream {
             reading.value
         } else {
             let nearer = if (before.inner > after.inner) == (self.spike > 0.0) { before } else { after };
-            (nearer.value + self.frame.outer_length((inner - nearer.inner) as f32)).clamp(f64::MIN, f64::MAX)
+            let season = reading.declared.unwrap_or(0.0) - nearer.declared.unwrap_or(0.0);
+            (nearer.value + self.frame.outer_length((inner - nearer.inner) as f32 + season)).clamp(f64::MIN, f64::MAX)
         };
-        self.now = Reading { time: reading.time, value, inner };
+        self.now = Reading { value, inner, ..reading };
     }
 
     #[inline(always)]
@@ -160,7 +179,9 @@ impl Stream {
         excess = excess.fast_max(self.spread.push(rise, 0.0, rates, Self::floor_of(1.0), GATE) * slow_lanes);
         self.log_step = log_step;
 
-        if let Some(seasons) = &mut self.seasons {
+        if self.is_declared {
+            self.seasonal = self.now.declared;
+        } else if let Some(seasons) = &mut self.seasons {
             let cycles = seasons.cycles;
             let seen = self.seasonal.map_or(0.0, |last| last + step - self.residual.slow().as_array()[1]);
             match (seasons.expect(self.now.time, &settings.zone, seen), self.seasonal) {
@@ -206,7 +227,8 @@ impl Stream {
     }
 
     fn channels(&mut self) -> impl Iterator<Item = &mut Channel> {
-        [&mut self.level, &mut self.spread].into_iter().chain(self.seasonal.map(|_| &mut self.residual))
+        let has_residual = self.has_residual();
+        [&mut self.level, &mut self.spread].into_iter().chain(has_residual.then_some(&mut self.residual))
     }
 
     /// Forgets the level that it had. The new one lies `level` above the newest value, and rests on `count` readings.
@@ -222,7 +244,7 @@ impl Stream {
     pub fn restart_here(&mut self) {
         const READINGS: usize = 8;
         let seasonal = self.seasonal.unwrap_or(0.0);
-        let above = |block: &Block| self.frame.inner_length(block.value - self.now.value) as f32;
+        let above = |block: &Block| self.above(block);
         let recent = (0..READINGS).map(|ago| self.recent.reading(ago));
         let mean = |of: &dyn Fn(&Block) -> f32| recent.clone().map(of).sum::<f32>() / READINGS as f32;
         let (level, residual) = (mean(&above), mean(&|block| above(block) + seasonal - block.seasonal));
@@ -237,12 +259,6 @@ impl Stream {
         }
     }
 
-    /// Judges the residual as plain noise from here on, and not by the swings that the season now explains.
-    pub fn trust_season(&mut self) {
-        self.residual = Channel::of_noise(1.5 * self.scale(), REVIEW as f32);
-        self.restart(0.0, 1);
-    }
-
     /// Whether its readings have left the range in which it can tell them apart.
     pub fn is_out_of_bounds(&self) -> bool {
         self.now.inner.abs() >= BOUND
@@ -251,12 +267,24 @@ impl Stream {
     /// Whether the season explains enough to be part of what is called normal.
     pub fn is_seasonal(&self) -> bool {
         let unexplained = |channel: &Channel| channel.size(Against::LongRun, self.floor()).as_array()[2];
-        self.seasonal.is_some() && unexplained(&self.residual) < 0.8 * unexplained(&self.level)
+        self.seasonal.is_some() && (self.is_declared || unexplained(&self.residual) < 0.8 * unexplained(&self.level))
     }
 
     #[inline(always)]
     pub fn residual(&self) -> &Channel {
-        if self.seasonal.is_some() { &self.residual } else { &self.level }
+        if self.has_residual() { &self.residual } else { &self.level }
+    }
+
+    #[inline(always)]
+    fn has_residual(&self) -> bool {
+        self.seasonal.is_some() && !self.is_declared
+    }
+
+    /// How far a recent reading lay above the newest, as the level's channel saw them.
+    #[inline(always)]
+    pub fn above(&self, reading: &Block) -> f32 {
+        let season = self.now.declared.map_or(0.0, |declared| declared - reading.seasonal);
+        self.frame.inner_length(reading.value - self.now.value) as f32 + season
     }
 
     /// The fast averages, in the stream's units.

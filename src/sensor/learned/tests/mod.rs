@@ -1,1 +1,209 @@
+#[allow(dead_code, reason = "the benchmark uses the rest")]
+mod streams;
 
+use std::time::Duration;
+
+use rand::RngExt;
+
+use self::streams::{AT, CHANGES, HABITS, HABITS_KNOWN, HAZARD, NORMAL, SECOND, Source, median, readings, sole_alarms};
+use super::*;
+
+const MINUTE: i64 = 60 * SECOND;
+const RUNS: u64 = 12;
+
+fn alarms(readings: &[f64]) -> Vec<streams::Alarm> {
+    streams::alarms(&Settings::default(), SECOND, readings)
+}
+
+/// The days on which a stream with a reading every five minutes, from a Thursday on, had a warning.
+fn warnings(days: i64, stream: impl Fn(&mut Source, f64) -> f64) -> Vec<f64> {
+    let values = readings(1, 288 * days, |source| stream(source, source.index as f64 / 288.0));
+    let alarms = streams::alarms(&Settings::default(), 5 * MINUTE, &values);
+    alarms.iter().filter_map(|alarm| Some(alarm.warned? as f64 / 288.0)).collect()
+}
+
+fn fed(settings: &Settings, gap: i64, readings: &[f64]) -> Learned {
+    let mut sensor = Learned::new();
+    (0..).zip(readings).for_each(|(index, &x)| _ = sensor.observe(settings, Time(index * gap), x, HAZARD));
+    sensor
+}
+
+#[test]
+fn normal_streams_are_quiet() {
+    for (name, stream) in NORMAL {
+        let raised = alarms(&readings(1, 30_000, stream));
+        assert!(raised.iter().filter(|alarm| alarm.raised > 1000).count() <= 1, "{name}: {raised:?}");
+    }
+}
+
+#[test]
+fn what_keeps_happening_becomes_a_habit() {
+    for (name, allowed, stream) in HABITS {
+        let mut raised = alarms(&readings(2, HABITS_KNOWN + 20_000, stream));
+        raised.retain(|alarm| alarm.raised >= HABITS_KNOWN);
+        assert!(raised.len() <= allowed, "{name}: {raised:?}");
+    }
+}
+
+#[test]
+fn changes_are_found_in_time() {
+    for (name, limit, stream) in CHANGES {
+        let found = sole_alarms(&Settings::default(), 0..RUNS, stream);
+        let delay = median(found.iter().map(|alarm| alarm.raised - AT));
+        assert!(4 * found.len() as u64 >= 3 * RUNS && delay <= limit, "{name}: {} runs, delay {delay}", found.len());
+    }
+}
+
+#[test]
+fn an_alarm_says_what_changed() {
+    let first = |stream| sole_alarms(&Settings::default(), 0..3, stream).remove(0).change;
+    let step = first(|s| 50.0 + s.noise() - 20.0 * s.step());
+    assert_eq!((step.kind, step.since.0), (ChangeKind::Level, AT));
+    assert!((step.before - 50.0).abs() < 1.0 && (step.after - 30.0).abs() < 3.0, "{step:?}");
+    let stuck = first(|s| if s.index < AT { s.noise() } else { 0.25 });
+    assert_eq!((stuck.kind, stuck.after), (ChangeKind::Stuck, 0.25));
+    let steadier = first(|s| s.noise() * (1.0 - 0.9 * s.step()));
+    assert!(steadier.kind == ChangeKind::Spread && steadier.after < steadier.before / 3.0, "{steadier:?}");
+}
+
+#[test]
+fn a_faint_change_is_no_concern_and_a_plain_one_is() {
+    let warned = |stream| sole_alarms(&Settings::default(), 0..RUNS, stream).iter().filter(|it| it.warned.is_some()).count();
+    assert!(warned(|s| s.noise() + 0.8 * s.step()) <= 1);
+    assert!(warned(|s| s.noise() + 8.0 * s.step()) >= RUNS as usize - 1);
+}
+
+#[test]
+fn every_repeat_of_a_fault_is_a_warning_and_returns() {
+    let starts = [2000, 2100, 2190, 2300, 2400, 5000];
+    let fault = |s: &Source| starts.iter().map(|&start| s.during(start..start + 30)).sum::<f64>();
+    let raised = alarms(&readings(3, 5200, |s| s.noise() + 200.0 * fault(s)));
+    let got: Vec<_> = raised.iter().map(|it| (it.change.since.0, it.returned, it.warned.is_some())).collect();
+    assert_eq!(got, starts.map(|start| (start, Some(start + 30), true)));
+}
+
+#[test]
+fn coming_part_of_the_way_back_is_no_return() {
+    let raised = alarms(&readings(4, 3000, |s| s.noise() + 12.0 * s.during(1000..2500) + 1000.0 * s.during(1000..1100)));
+    assert_eq!(raised.iter().map(|alarm| alarm.returned).collect::<Vec<_>>(), [Some(2500)]);
+}
+
+#[test]
+fn shifts_and_weekends_are_learned_and_a_missed_shift_is_not() {
+    let is_on = |day: f64| day % 7.0 < 5.0 && (0.26..0.7).contains(&day.fract()) && day.floor() != 30.0;
+    let mut days = warnings(36, |s, day| s.noise() + 40.0 * f64::from(is_on(day)));
+    days.retain(|&day| day > 14.0);
+    assert!(matches!(days[..], [day] if (30.25..30.32).contains(&day)), "{days:?}");
+}
+
+#[test]
+fn a_dip_at_night_counts_though_the_day_swings_far_more() {
+    let dip = |day: f64| 25.0 * f64::from((20.75..20.8).contains(&day));
+    let mut days = warnings(24, |s, day| 100.0 * s.cycle(288.0) + s.noise() - dip(day));
+    days.retain(|&day| day > 3.0);
+    assert!(matches!(days[..], [day] if (20.75..20.78).contains(&day)), "{days:?}");
+}
+
+#[test]
+fn a_season_never_absorbs_a_lasting_shift() {
+    let values = readings(5, 288 * 40, |s| 30.0 * s.cycle(288.0) + s.noise() + 25.0 * s.step());
+    let raised = streams::alarms(&Settings::default(), 5 * MINUTE, &values);
+    assert_eq!(raised.last().map(|alarm| (alarm.change.since.0, alarm.returned)), Some((AT, None)));
+}
+
+#[test]
+fn a_day_follows_local_clocks_into_summer_time() {
+    let zone = Zone::named(Some("Europe/Paris")).unwrap();
+    let (settings, mut sensor) = (Settings { zone: zone.clone(), ..Settings::default() }, Learned::new());
+    // Forty days from the start of March 2026.
+    for (hour, noise) in (20_513 * 24..).zip(readings(6, 40 * 24, Source::noise)) {
+        let time = Time(hour * 60 * MINUTE);
+        let load = if (8..18).contains(&(zone.local(time) / (60 * MINUTE) % 24)) { 100.0 } else { 20.0 };
+        let verdict = sensor.observe(&settings, time, load + noise, HAZARD);
+        assert!(hour < 20_523 * 24 || verdict.concern < 0.0, "{time}: {verdict:?}");
+    }
+}
+
+#[test]
+fn a_declared_season_waits_for_a_cycle_and_none_is_learned_when_off() {
+    let values = readings(7, 2000, |s| s.noise() + 30.0 * f64::from(s.index % 200 < 80));
+    let declared = Settings { season: Season::Every(Duration::from_secs(200)), ..Settings::default() };
+    assert!(matches!(fed(&declared, SECOND, &values[..150]).progress(), Some((140..=150, 200))));
+    let [low, high] = fed(&declared, SECOND, &values[..1850]).band().unwrap();
+    assert!(low > 24.0 && high < 36.0, "{low} to {high}");
+    assert_eq!(streams::alarms(&declared, SECOND, &values), []);
+
+    let daily = readings(7, 3000, |s| s.noise() + 30.0 * s.cycle(288.0));
+    let has_cycle = |season| fed(&Settings { season, ..Settings::default() }, 5 * MINUTE, &daily).seed().unwrap().cycle.is_some();
+    assert_eq!([Season::Auto, Season::Off].map(has_cycle), [true, false]);
+}
+
+#[test]
+fn a_seeded_sensor_judges_at_once_and_knows_its_season() {
+    let (settings, gap) = (Settings::default(), 5 * MINUTE);
+    let values = readings(8, 3400, |s| s.noise() + 40.0 * f64::from(s.index % 288 < 100) + 20.0 * s.during(3300..3400));
+    let seed = fed(&settings, gap, &values[..3000]).seed().unwrap();
+    let recent: Vec<_> = (2976..3000).map(|index| (Time(index * gap), values[index as usize])).collect();
+    let mut sensor = Learned::seeded(&settings, &seed, &recent);
+    assert_eq!(sensor.progress(), None);
+    let mut is_worried = |index: &i64| sensor.observe(&settings, Time(index * gap), values[*index as usize], HAZARD).concern > 0.0;
+    let first = (3000..3400).find(&mut is_worried);
+    assert!(matches!(first, Some(3300..3312)), "{first:?}");
+}
+
+#[test]
+fn only_wanted_changes_alarm() {
+    let raised = |direction, min_change, stream: streams::Stream| {
+        let settings = Settings { watch: Watch { direction, min_change }, ..Settings::default() };
+        streams::alarms(&settings, SECOND, &readings(9, AT + 1500, stream)).iter().map(|it| it.raised).collect::<Vec<_>>()
+    };
+    assert_eq!(raised(Direction::Up, 0.0, |s| s.noise() - 10.0 * s.during(1000..2000)), []);
+    assert!(matches!(raised(Direction::Down, 0.0, |s| s.noise() - 10.0 * s.step())[..], [4000..4004]));
+    assert_eq!(raised(Direction::Both, 20.0, |s| s.noise() + 10.0 * s.step()), []);
+    assert!(matches!(raised(Direction::Both, 20.0, |s| s.noise() + 0.02 * s.ramp())[..], [4850..5100]));
+}
+
+#[test]
+fn units_and_offset_make_no_difference() {
+    let values = readings(10, AT + 100, |s| s.noise() + 3.0 * s.step());
+    let raised = |scale: f64, offset: f64| alarms(&values.iter().map(|x| x * scale + offset).collect::<Vec<_>>())[0].raised;
+    assert_eq!([raised(1e-200, 0.0), raised(1e200, 0.0), raised(1.0, 1e9)], [raised(1.0, 0.0); 3]);
+}
+
+#[test]
+fn no_finite_readings_make_a_number_that_is_not() {
+    const WILD: [f64; 8] = [0.0, 1.0, -1.0, 5e-324, 1e-300, 1e300, f64::MAX, f64::MIN];
+    for seed in 0..60 {
+        let values = readings(seed, 700, |s| {
+            s.state = if s.rng.random_bool(0.5 / (1 + seed) as f64) { WILD[s.rng.random_range(0..8)] } else { s.state };
+            if s.rng.random_bool(0.5) { s.state } else { s.state * s.rng.random_range(0.9..1.0) }
+        });
+        let season = [Season::Auto, Season::Every(Duration::from_secs(9000))][seed as usize % 2];
+        let settings = Settings { season, ..Settings::default() };
+        let (low, high) = values.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
+        for Change { kind, before, after, .. } in streams::alarms(&settings, 30 * MINUTE, &values).iter().map(|it| it.change) {
+            assert!(kind == ChangeKind::Spread || [before, after].iter().all(|x| (low..=high).contains(x)), "seed {seed}");
+        }
+        assert!(fed(&settings, 30 * MINUTE, &values).band().into_iter().flatten().all(f64::is_finite), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_wild_spell_leaves_it_able_to_see() {
+    let raised = alarms(&readings(11, AT + 100, |s| s.noise() + 1e30 * s.during(1000..1100) + 6.0 * s.step()));
+    assert_eq!(raised[0].change.since.0, 1000);
+    assert!(matches!(raised[..], [_, ref last] if (AT..AT + 8).contains(&last.raised)), "{raised:?}");
+}
+
+#[test]
+fn a_snapshot_changes_nothing_and_is_small() {
+    let (settings, values) = (Settings::default(), readings(12, 30_000, |s| s.noise() + 9.0 * s.cycle(1440.0)));
+    let mut sensor = fed(&settings, MINUTE, &values[..25_000]);
+    let bytes = postcard::to_stdvec(&sensor).unwrap();
+    assert!(bytes.len() < 8192, "{} bytes", bytes.len());
+    let mut copy: Learned = postcard::from_bytes(&bytes).unwrap();
+    for (index, &x) in (25_000..).zip(&values[25_000..]) {
+        let [a, b] = [&mut sensor, &mut copy].map(|it| it.observe(&settings, Time(index * MINUTE), x, HAZARD));
+        assert_eq!(a, b);
+    }
+}

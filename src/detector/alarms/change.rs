@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Alarms, Command, Context, Key, limit, severity};
 use crate::detector::alarm::{Movement, Outcome, Severity};
-use crate::detector::facts::{Member, News, SensorId};
+use crate::detector::facts::{Member, News, Rounds, SensorId};
 use crate::detector::reading::{Finding, Reading};
 use crate::irf::NodeId;
 use crate::observation::Time;
@@ -84,13 +84,17 @@ impl Alarms {
             return;
         }
         key = own.filter(|&own| own > key || self[own].alarm.severity > Severity::Info).unwrap_or(key);
+        let growth = own.and_then(|own| growth(&self[own].members[&id], &movement)).unwrap_or(0.0);
+        let Rounds { now, moved, .. } = self[key].rounds;
+        if own == Some(key) && self[key].alarm.severity == Severity::Info && now - moved >= ROUNDS_TO_UNFOLD && growth > 2.0 {
+            // A small, old change is no part of this one, and must not date it.
+            key = self.raise_for(cx, id, self[key].alarm.probability);
+        }
         self.confirm(id);
         let is_later = self[key].alarm.warned_at.is_some_and(|warned_at| since > warned_at);
         let member = self.enrol(cx, key, id);
         let is_outward = own == Some(key) && !member.normal.iter().any(|first| leads_back(&movement, first));
-        let size = |it: &Movement| it.after.zip(it.before).filter(|_| !it.is_of_spread()).map(|(a, b)| (a - b).abs());
-        let sizes = member.peak.as_ref().and_then(size).zip(size(&movement));
-        member.is_dwarfed = is_later && sizes.is_some_and(|(so_far, further)| further > DWARFING * so_far);
+        member.is_dwarfed = is_later && growth > DWARFING;
         member.further = is_outward.then(|| (since, movement.clone()));
         member.normal = member.normal.take().or(normal);
         let rounds = &mut self[key].rounds;
@@ -374,6 +378,12 @@ impl Alarms {
         self.end(cx, key, outcome);
         nodes.into_iter().filter(|&node| cx.topology.nodes().contains(node)).for_each(|node| self.rearm(node));
     }
+}
+
+/// How many times as large a further change of level is as the furthest that the member had moved.
+fn growth(member: &Member, further: &Movement) -> Option<f64> {
+    let size = |it: &Movement| it.after.zip(it.before).map(|(after, before)| (after - before).abs());
+    Some(size(further).filter(|_| !further.is_of_spread())? / size(member.peak.as_ref()?)?)
 }
 
 /// Whether a change takes a sensor towards a normal, and not out on its other side.

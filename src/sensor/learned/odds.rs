@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 /// The log of the odds of a change, over its prior, at a score of 0: what takes the default prior of 1e-4 to the default
 /// threshold of 0.99. Gaussian noise gets there about once in that many readings, e^13.8 being a million.
 const AT_THRESHOLD: f32 = 13.8;
-/// Below the threshold, log odds fall by this much for each unit of score, which is about how much more often Gaussian
-/// noise gets that far. Any less, and the chance highs of a node's sensors would add up to alarms.
-const DOUBT: f32 = 2.2;
+/// What a unit of score adds to them. Gaussian noise reaches one more about `e^1.3` times less often, and a little more
+/// than that keeps the chance highs of a node's sensors from adding up to alarms.
+const NATS_PER_SCORE: f32 = 1.5;
 /// Those log odds for a sensor that sees nothing unusual.
 const AT_REST: f32 = 1.0;
 /// Enough for ten million sensors and any threshold in use.
@@ -40,7 +40,7 @@ impl Odds {
             self.now + libm::log1pf(libm::expf(-self.now))
         };
         self.persistence = earned(self.persistence, score - 1.0);
-        self.now = (AT_THRESHOLD + score.min(DOUBT * score) + self.persistence).clamp(AT_REST, CERTAIN);
+        self.now = (AT_THRESHOLD + NATS_PER_SCORE * score + self.persistence).clamp(AT_REST, CERTAIN);
         f64::from(self.now - aged) - hazard
     }
 

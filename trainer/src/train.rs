@@ -1,0 +1,109 @@
+//! Rounds of replaying streams with the networks so far, and fitting them to the examples that this gives.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use onset::sensor::learned::Judge;
+
+use crate::examples::{CHANGE, CONCERN, Costs, Examples, collect};
+use crate::fit::{Model, Schedule, Source};
+use crate::labels::Concern;
+use crate::recordings::{Recording, Set};
+use crate::simulate::{self, Dice};
+
+/// Rounds whose examples are kept, simulated and recorded. Replaying costs more than fitting.
+const ROUNDS_KEPT: [usize; 2] = [6, 4];
+/// Examples in a step of gradient descent.
+const BATCH: usize = 384;
+
+/// How one of the two networks is fitted.
+struct Recipe {
+    /// The weight of the recordings, where the simulator's is 1, and their part in each batch.
+    recorded: (f32, usize),
+    /// The steps are this many times [`Effort::steps`].
+    length: f32,
+    rate: f64,
+    noise: f32,
+}
+
+/// Operators leave most changes unlabelled, so the simulator has to say what a change is.
+const FOR_CHANGE: Recipe = Recipe { recorded: (0.08, 64), length: 3.0, rate: 3e-3, noise: 0.01 };
+/// This network starts each round as a copy of the other. The labelled faults are too few to learn from nothing.
+const FOR_CONCERN: Recipe = Recipe { recorded: (0.8, 160), length: 0.8, rate: 1.5e-3, noise: 0.15 };
+
+#[derive(clap::Args)]
+pub struct Effort {
+    /// Decides the simulated streams and every other draw
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+    /// Rounds of replaying and fitting
+    #[arg(long, default_value_t = 9)]
+    pub rounds: u64,
+    /// Simulated streams in each round
+    #[arg(long, default_value_t = 5000)]
+    pub streams: u64,
+    /// Steps of gradient descent in a round, which each network scales
+    #[arg(long, default_value_t = 4000)]
+    pub steps: usize,
+}
+
+pub fn train(sets: &[Set], effort: &Effort) -> Result<Judge> {
+    let (started, dice) = (Instant::now(), &mut Dice::new(effort.seed));
+    let (mut change, mut judge) = (Model::new(dice)?, None);
+    let (mut simulations, mut recordings) = (Vec::new(), Vec::new());
+    for round in 0..effort.rounds {
+        // The first rounds' examples were picked almost blindly.
+        let is_early = round < 2;
+        for (examples, kept) in [&mut simulations, &mut recordings].into_iter().zip(ROUNDS_KEPT) {
+            examples.drain(..examples.len().saturating_sub(if round <= 2 { 0 } else { kept - 1 }));
+        }
+        simulations.push(simulated(effort, round, judge.as_ref()));
+        recordings.extend(judge.as_ref().map(|judge| recorded(sets, judge, dice)));
+
+        let steps = effort.steps as f32 * if is_early { 0.3 } else if round + 1 == effort.rounds { 2.0 } else { 1.0 };
+        let mut fit = |model: &mut Model, output: usize, recipe: Recipe| {
+            let (share, batch) = recipe.recorded;
+            let sources = [(&simulations, 1.0, BATCH - batch), (&recordings, share, batch)].map(|(rounds, share, batch)| {
+                Source { examples: rounds.iter().flat_map(|examples: &Examples| &examples[output]).collect(), batch, share }
+            });
+            let schedule = Schedule { steps: (steps * recipe.length) as usize, rate: recipe.rate, noise: recipe.noise };
+            model.fit(&sources, schedule, dice)
+        };
+        let change_loss = fit(&mut change, CHANGE, FOR_CHANGE)?;
+        let mut concern = change.copy()?;
+        let concern_loss = fit(&mut concern, CONCERN, FOR_CONCERN)?;
+        judge = Some(Judge { change: change.network()?, concern: concern.network()? });
+        eprintln!("round {} of {}: losses {change_loss:.3} and {concern_loss:.3}, {:.0?}", round + 1, effort.rounds, started.elapsed());
+    }
+    judge.context("there must be at least one round")
+}
+
+fn simulated(effort: &Effort, round: u64, judge: Option<&Judge>) -> Examples {
+    let (costs, mut examples) = (Costs { false_alarm: [4.0, 3.0], weight: 1.0 }, Examples::default());
+    let streams = if round < 2 { effort.streams / 4 } else { effort.streams };
+    for seed in (0..streams).map(|index| (effort.seed << 40).wrapping_add((round << 32) + index)) {
+        collect(&simulate::stream(seed), judge, costs, &mut Dice::new(!seed), &mut examples);
+    }
+    examples
+}
+
+fn recorded(sets: &[Set], judge: &Judge, dice: &mut Dice) -> Examples {
+    let mut examples = Examples::default();
+    for set in sets {
+        let faults = set.recordings.iter().flat_map(|recording| &recording.data.faults);
+        // A set with many faults counts for more, but not in proportion.
+        let weight = (250.0 / faults.filter(|fault| fault.concern == Concern::Labelled).count().max(1) as f32).sqrt();
+        for Recording { data, .. } in &set.recordings {
+            let rows = data.times.len();
+            let variants = (300_000 / (rows * data.columns.len()).max(1)).clamp(1, 4);
+            let costs = Costs { false_alarm: [0.5, 2.0], weight: weight / variants as f32 };
+            let is_all_labelled = data.blame.first().is_some_and(|&blame| blame > 0.0);
+            for _ in 0..variants {
+                let first = dice.below(rows / if is_all_labelled { 4 } else { 2 } + 1);
+                let variant = data.variant(first, is_all_labelled && dice.chance(0.3));
+                collect(&variant, Some(judge), costs, dice, &mut examples);
+            }
+        }
+    }
+    examples
+}

@@ -11,7 +11,7 @@ use crate::irf::{Crossed, FactorId, NodeId};
 /// Below these odds a sensor's own evidence adds too little to that of its nodes to be worth a look.
 pub const ODDS_TO_CROSS_ALONE: f64 = 1.0;
 /// A change that began with an alarm's, but took longer to show, joins it for this many rounds.
-const ROUNDS_TO_JOIN_LATE: u32 = 200;
+const ROUNDS_TO_JOIN_LATE: u32 = 100;
 
 impl Alarms {
     /// Returns come first, because the way back to the old normal looks like a change from the new one.
@@ -52,7 +52,9 @@ impl Alarms {
         let mut movers = self.movers(cx, sensors.iter().copied());
         let is_fresh = |&key: &Key| {
             let (open, is_here) = (&self[key], self[key].node == Some(node));
-            let is_held = open.rounds.unfolding.is_some() || open.members.keys().any(|&id| !cx.is_learned(id));
+            // An old alarm is not made fresh again by a member's further step.
+            let is_young = open.rounds.now - open.rounds.opened <= ROUNDS_TO_JOIN_LATE / 2;
+            let is_held = (is_young && open.rounds.unfolding.is_some()) || open.members.keys().any(|&id| !cx.is_learned(id));
             (open.node.is_none() && is_held)
                 || (open.node.is_none() || is_here) && movers.iter().any(|&id| self.is_fresh_for(cx, key, id))
                 || (is_here && movers.is_empty() && is_held)

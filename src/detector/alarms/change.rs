@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::{Alarms, Command, Context, Key, limit, severity};
 use crate::detector::alarm::{Movement, Outcome, Severity};
-use crate::detector::facts::{Member, News, Rounds, SensorId};
+use crate::detector::facts::{Member, News, Open, SensorId};
 use crate::detector::reading::{Finding, Reading};
 use crate::irf::NodeId;
 use crate::observation::Time;
-use crate::sensor::learned::{Normal, Standing};
+use crate::sensor::learned::{ChangeKind, Normal, Standing};
 
 /// How long an `info` alarm stays open, and how long a closed alarm's normals are remembered.
 const DAY: Duration = Duration::from_secs(86_400);
@@ -21,6 +21,13 @@ const ROUNDS_TO_QUIET: u32 = 100;
 /// So is one this many times as large as all before it.
 const DWARFING: f64 = 20.0;
 const CLOSED_NORMALS_KEPT: usize = 4;
+
+impl Open {
+    /// Whether it is long since a member did anything that merits a warning.
+    fn is_quiet(&self) -> bool {
+        self.rounds.now - self.rounds.stirred >= ROUNDS_TO_QUIET
+    }
+}
 
 impl Member {
     pub(super) fn is_expected(&self, cx: Context) -> bool {
@@ -85,11 +92,6 @@ impl Alarms {
         }
         key = own.filter(|&own| own > key || self[own].alarm.severity > Severity::Info).unwrap_or(key);
         let growth = own.and_then(|own| growth(&self[own].members[&id], &movement)).unwrap_or(0.0);
-        let Rounds { now, moved, .. } = self[key].rounds;
-        if own == Some(key) && self[key].alarm.severity == Severity::Info && now - moved >= ROUNDS_TO_UNFOLD && growth > 2.0 {
-            // A small, old change is no part of this one, and must not date it.
-            key = self.raise_for(cx, id, self[key].alarm.probability);
-        }
         self.confirm(id);
         let is_later = self[key].alarm.warned_at.is_some_and(|warned_at| since > warned_at);
         let member = self.enrol(cx, key, id);
@@ -118,6 +120,14 @@ impl Alarms {
         if let Some(&node) = cx.nodes_of(id).iter().filter(|_| open.node.is_none()).find(is_agreed) {
             self.locate(cx, key, node);
         }
+    }
+
+    /// Whether a member's further change is plainly larger than the old one of its `info` alarm, which then must not date it.
+    pub(super) fn outgrows(&self, cx: Context, key: Key, id: SensorId) -> bool {
+        let open = &self[key];
+        open.alarm.severity == Severity::Info
+            && open.rounds.now - open.rounds.moved >= ROUNDS_TO_UNFOLD
+            && growth(&open.members[&id], &cx.evidence.change(id).1).is_some_and(|growth| growth > 2.0)
     }
 
     pub(super) fn confirm(&mut self, id: SensorId) {
@@ -291,9 +301,12 @@ impl Alarms {
         let mut minor = Vec::new();
         for &id in sensors {
             let key = self.index.changed[&id];
-            if self[key].alarm.severity == Severity::Info {
-                minor.push(key);
-            } else if self[key].members[&id].further.is_some() && self.severity(cx, key, &[id]) > Severity::Info {
+            let open = &self[key];
+            let is_info = open.alarm.severity == Severity::Info;
+            let is_sudden = |(_, further): &(Time, Movement)| further.change != Some(ChangeKind::Slope);
+            let may_flare = open.members[&id].further.as_ref().is_some_and(|further| !is_info || (open.is_quiet() && is_sudden(further)));
+            minor.extend(is_info.then_some(key));
+            if may_flare && self.severity(cx, key, &[id]) > Severity::Info {
                 let further = self[key].members.get_mut(&id).and_then(|member| member.further.take());
                 further.into_iter().for_each(|(since, movement)| self.flare_up(cx, key, id, since, movement));
             }
@@ -333,8 +346,7 @@ impl Alarms {
     /// smaller, that is a new fault.
     pub(super) fn flare_up(&mut self, cx: Context, key: Key, id: SensorId, since: Time, movement: Movement) {
         let open = &self[key];
-        let is_quiet = open.rounds.now - open.rounds.stirred >= ROUNDS_TO_QUIET;
-        let is_new_fault = open.alarm.severity > Severity::Info && (is_quiet || open.members[&id].is_dwarfed);
+        let is_new_fault = open.is_quiet() || open.members[&id].is_dwarfed;
         // An alarm that people know of must not give way to one that they will not hear of.
         if self.defers_to_log || self.is_warming || cx.is_sensor_muted(id) {
             return self.escalate(cx, key, Severity::Warning);

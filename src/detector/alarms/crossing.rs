@@ -123,7 +123,7 @@ impl Alarms {
         if self.is_on_way_back(cx, id) {
             return self.pass_over(cx, id);
         }
-        let key = self.beside(cx, id).or(own).unwrap_or_else(|| self.raise_for(cx, id, probability));
+        let key = self.beside(cx, id).or(own.filter(|&own| !self.outgrows(cx, own, id))).unwrap_or_else(|| self.raise_for(cx, id, probability));
         self.take(cx, key, id);
     }
 

@@ -4,7 +4,9 @@
 //! readings before that deadline that the network already scores highest, and the rest of the fault is left out. Of the
 //! healthy readings, those that the network scores high are all kept, and the easy ones are thinned.
 
-use onset::sensor::learned::{Judge, Scores};
+use std::ops::Range;
+
+use onset::sensor::learned::{Judge, PLAIN_CONCERN, Scores};
 
 use crate::labels::{Concern, Fault, Labelled};
 use crate::replay::{Inputs, Answer, Replay, replay};
@@ -44,49 +46,54 @@ fn score(scores: Scores, output: usize) -> f32 {
     if output == CHANGE { scores.change } else { scores.concern }
 }
 
-/// Delays by which a fault should have been found, each with its share of the fault's weight.
-fn deadlines(fault: &Fault, output: usize) -> Vec<(usize, f32)> {
+/// Readings in which a fault should be found, by their delay, and the share of its weight that they get.
+fn deadlines(fault: &Fault, output: usize) -> Vec<(Range<usize>, f32)> {
+    let by = |deadlines: &[(usize, f32)], stake: f32| deadlines.iter().map(|&(delay, share)| (0..delay.saturating_add(1), share * stake)).collect::<Vec<_>>();
     match (fault.concern, output) {
-        (Concern::Labelled, _) => vec![(12, 0.15), (60, 0.25), (usize::MAX, 0.6)],
-        (_, CHANGE) => [(2, 0.08), (4, 0.12), (8, 0.15), (16, 0.15), (32, 0.15), (64, 0.12), (128, 0.2), (200, 0.2), (usize::MAX, 0.2)].into(),
-        (Concern::By(due), _) => vec![(due + 1, 0.3), (2 * due + 2, 0.3), (4 * due + 8, 0.4)],
+        (Concern::Labelled, _) => by(&[(12, 0.15), (60, 0.25), (usize::MAX, 0.6)], 1.0),
+        (_, CHANGE) => by(&[(2, 0.08), (4, 0.12), (8, 0.15), (16, 0.15), (32, 0.15), (64, 0.12), (128, 0.2), (200, 0.2), (usize::MAX, 0.2)], fault.stake.sqrt()),
+        (Concern::By(due), _) => {
+            let mut deadlines = by(&[(due + 1, 0.25), (2 * due + 2, 0.3), (4 * due + 8, 0.3)], fault.stake);
+            // If it has had no page by then, its lasting must bring one.
+            deadlines.push((due.max(AFTERMATH)..due.max(AFTERMATH) + 2 * AFTERMATH, 0.6 * fault.stake));
+            deadlines
+        }
         _ => Vec::new(),
     }
 }
 
-/// The likeliest readings so far to show a fault, for each output and deadline.
+/// The likeliest readings so far to show a fault by one deadline, likeliest first.
 struct Witnesses {
-    deadlines: Vec<(usize, usize, f32, Vec<(f32, Inputs)>)>,
+    output: usize,
+    delays: Range<usize>,
+    share: f32,
+    best: Vec<(f32, Inputs)>,
 }
 
 impl Witnesses {
-    fn new(fault: &Fault) -> Self {
-        let of = |output| deadlines(fault, output).into_iter().map(move |(delay, share)| (output, delay, share, Vec::new()));
-        Self { deadlines: of(CHANGE).chain(of(CONCERN)).collect() }
+    fn all_of(fault: &Fault) -> Vec<Self> {
+        let of = |output| deadlines(fault, output).into_iter().map(move |(delays, share)| Self { output, delays, share, best: Vec::new() });
+        of(CHANGE).chain(of(CONCERN)).collect()
     }
 
-    fn consider(&mut self, answer: &Answer, delay: usize, outputs: [bool; 2], luck: f32) {
-        for (output, _, _, best) in self.deadlines.iter_mut().filter(|entry| outputs[entry.0] && delay <= entry.1) {
-            let score = score(answer.scores, *output) + luck;
-            let place = best.partition_point(|(other, _)| *other >= score);
-            if place < WITNESSES && score.is_finite() {
-                best.insert(place, (score, answer.inputs));
-                best.truncate(WITNESSES);
-            }
+    fn consider(&mut self, answer: &Answer, delay: usize, luck: f32) {
+        let score = score(answer.scores, self.output) + luck;
+        let place = self.best.partition_point(|(other, _)| *other >= score);
+        if place < WITNESSES && score.is_finite() && self.delays.contains(&delay) {
+            self.best.insert(place, (score, answer.inputs));
+            self.best.truncate(WITNESSES);
         }
     }
 
-    fn add_to(self, examples: &mut Examples, weight: f32) {
-        let first = examples.each_ref().map(Vec::len);
-        for (output, _, share, best) in self.deadlines {
-            let odds = |score: f32| ((score - best[0].0) / TEMPERATURE).exp();
-            let total: f32 = best.iter().map(|(score, _)| odds(*score)).sum();
-            for &(score, inputs) in &best {
-                let weight = weight * share * odds(score) / total;
-                match examples[output][first[output]..].iter_mut().find(|example| example.inputs == inputs) {
-                    Some(example) => example.weight += weight,
-                    None => examples[output].push(Example { inputs, is_fault: true, weight }),
-                }
+    /// A reading that is already among the examples from `first` on gains weight.
+    fn add_to(&self, examples: &mut Vec<Example>, first: usize, weight: f32) {
+        let odds = |score: f32| ((score - self.best[0].0) / TEMPERATURE).exp();
+        let total: f32 = self.best.iter().map(|(score, _)| odds(*score)).sum();
+        for &(score, inputs) in &self.best {
+            let weight = weight * self.share * odds(score) / total;
+            match examples[first..].iter_mut().find(|example| example.inputs == inputs) {
+                Some(example) => example.weight += weight,
+                None => examples.push(Example { inputs, is_fault: true, weight }),
             }
         }
     }
@@ -102,8 +109,12 @@ fn spans(fault: &Fault, replay: &Replay) -> [(usize, usize); 2] {
     let seen_until = confirmed.map_or(fault.last, |row| fault.last.min(row + AFTERMATH / 2));
     let aftermath = confirmed.map_or(UNCONFIRMED_AFTERMATH.min(8 * (fault.last - fault.start)), |_| AFTERMATH);
     let change = (seen_until, fault.settled.max(seen_until) + aftermath);
+    let later = &replay.answers[replay.answers.partition_point(|answer| answer.row < fault.start)..];
+    let paged = later.iter().take_while(|answer| answer.row <= fault.last).find(|answer| answer.scores.concern > PLAIN_CONCERN);
     let concern = match fault.concern {
         Concern::Never => (0, 0),
+        // A second page for the same fault is a false one.
+        _ if let (Some(Answer { row, .. }), Some(_)) = (paged, confirmed) => (fault.last.min(row + AFTERMATH / 2), row + 2 * AFTERMATH),
         _ if confirmed.is_none() => (fault.last, change.1.min(fault.last + 300).max(fault.settled)),
         _ => (fault.last, fault.last.max(fault.settled) + 2),
     };
@@ -112,7 +123,7 @@ fn spans(fault: &Fault, replay: &Replay) -> [(usize, usize); 2] {
 
 pub fn collect(data: &Labelled, judge: Option<&Judge>, costs: Costs, dice: &mut Dice, examples: &mut Examples) {
     let sensors = data.columns.len() as f32;
-    let mut witnesses: Vec<_> = data.faults.iter().map(Witnesses::new).collect();
+    let mut witnesses: Vec<_> = data.faults.iter().map(Witnesses::all_of).collect();
     for column in &data.columns {
         let margin = if dice.chance(0.6) { f64::from(sensors.ln()) } else { dice.exponential(5.0) };
         let replay = replay(&data.times, column, judge, margin);
@@ -126,9 +137,11 @@ pub fn collect(data: &Labelled, judge: Option<&Judge>, costs: Costs, dice: &mut 
                 (0..2).filter(|&output| row <= spans[output].1).for_each(|output| blame[output] = 0.0);
             }
             if let Some(index) = begun.checked_sub(1).filter(|&index| data.blame[data.faults[index].start] > 0.0) {
-                let outputs = spans[index].map(|(right_until, _)| row <= right_until);
+                
                 let luck = if judge.is_none() { dice.normal() as f32 } else { 0.0 };
-                witnesses[index].consider(answer, row - data.faults[index].start, outputs, luck);
+                for witnesses in witnesses[index].iter_mut().filter(|it| row <= spans[index][it.output].0) {
+                    witnesses.consider(answer, row - data.faults[index].start, luck);
+                }
             }
             // A page is for all of a node's sensors, so each of many answers for less.
             blamed.push((answer, blame.map(|blame| blame / sensors.sqrt())));
@@ -137,7 +150,10 @@ pub fn collect(data: &Labelled, judge: Option<&Judge>, costs: Costs, dice: &mut 
             (0..2).for_each(|output| add_healthy(stretch, output, costs, dice, &mut examples[output]));
         }
     }
-    witnesses.into_iter().for_each(|witnesses| witnesses.add_to(examples, costs.weight));
+    for fault in witnesses {
+        let first = examples.each_ref().map(Vec::len);
+        fault.iter().for_each(|it| it.add_to(&mut examples[it.output], first[it.output], costs.weight));
+    }
 }
 
 /// A stretch can raise only one false alarm, so its readings share one weight, as a fault's do.

@@ -22,6 +22,8 @@ pub struct Fault {
     /// From here on, the readings are steady again: back at their old level, or at a new one.
     pub settled: usize,
     pub concern: Concern,
+    /// What missing the page for it costs.
+    pub stake: f32,
 }
 
 /// Whether an operator would want a page for a fault.

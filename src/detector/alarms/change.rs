@@ -100,6 +100,10 @@ impl Alarms {
         member.further = is_outward.then(|| (since, movement.clone()));
         member.normal = member.normal.take().or(normal);
         let rounds = &mut self[key].rounds;
+        if is_outward && rounds.now - rounds.moved < ROUNDS_TO_QUIET && is_later {
+            // One move after another is the same fault going on.
+            rounds.stirred = rounds.now;
+        }
         rounds.moved = rounds.now;
         rounds.unfolding.get_or_insert(rounds.now);
         self.quote(key, id, since, movement);
@@ -127,6 +131,7 @@ impl Alarms {
         let open = &self[key];
         open.alarm.severity == Severity::Info
             && open.rounds.now - open.rounds.moved >= ROUNDS_TO_UNFOLD
+            && !open.members[&id].peak.as_ref().is_some_and(Movement::is_of_spread)
             && growth(&open.members[&id], &cx.evidence.change(id).1).is_some_and(|growth| growth > 2.0)
     }
 
@@ -346,7 +351,7 @@ impl Alarms {
     /// smaller, that is a new fault.
     pub(super) fn flare_up(&mut self, cx: Context, key: Key, id: SensorId, since: Time, movement: Movement) {
         let open = &self[key];
-        let is_new_fault = open.is_quiet() || open.members[&id].is_dwarfed;
+        let is_new_fault = (open.is_quiet() && movement.change != Some(ChangeKind::Slope)) || open.members[&id].is_dwarfed;
         // An alarm that people know of must not give way to one that they will not hear of.
         if self.defers_to_log || self.is_warming || cx.is_sensor_muted(id) {
             return self.escalate(cx, key, Severity::Warning);

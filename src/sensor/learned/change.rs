@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::channel::{Against, Channel};
-use super::lanes::{BASELINE, LANES, Lanes, WINDOWS};
+use super::lanes::{BASELINE, LANES, Lanes, WINDOWS, median};
 use super::recent::Block;
 use super::stream::Stream;
 use crate::observation::Time;
@@ -109,7 +109,7 @@ impl Finding {
         let (spread_lane, spread_score) = strongest(&stream.spread, Stream::floor_of(1.0), 3..LANES);
         // Never from before the averages last began, as that was another change.
         let series = |lane: usize| {
-            let readings = ((2.0 * BASELINE * WINDOWS[lane]) as u32 + 16).min(stream.count.max(2));
+            let readings = ((2.0 * BASELINE * WINDOWS[lane]) as u32 + 16).min(stream.unbroken.max(2));
             let mut blocks = stream.recent.blocks(readings);
             let newest = Block { start: stream.now.time, value: stream.now.value, ..Block::default() };
             blocks.resize(blocks.len().max(2), (newest, 1));
@@ -178,7 +178,11 @@ impl Fitter<'_> {
         let outer = |length: f64| stream.frame.outer_length(length as f32);
         let seasonal = |block: &Block| if self.is_seasonal { stream.frame.outer_length(block.seasonal) } else { 0.0 };
         let finite = |x: f64| x.clamp(f64::MIN, f64::MAX);
-        let level = finite(series.mean(before.clone(), |block| finite(block.value - seasonal(block))));
+        let net = |block: &Block| finite(block.value - seasonal(block));
+        // A burst among the readings before it is no part of their level.
+        let middle = median(series.blocks[before.clone()].iter().map(|(block, _)| net(block))).unwrap_or_default();
+        let reach = stream.frame.outer_length(5.0 * stream.residual().size(Against::Baseline, stream.floor()).as_array()[1]);
+        let level = finite(series.mean(before.clone(), |block| if (net(block) - middle).abs() <= reach { net(block) } else { middle }));
         let now = series.mean(after.clone(), |block| block.value);
         // Under a season, the reading is set against what was expected of it.
         let expected = finite(level + series.mean(after.clone(), seasonal));

@@ -138,6 +138,11 @@ impl Channel {
         self.learned *= 0.6;
     }
 
+    /// Makes its usual sizes rest on few readings, so that they soon follow a new noise.
+    pub fn unlearn(&mut self, readings: f32) {
+        self.learned = self.learned.fast_min(Lanes::splat(readings));
+    }
+
     /// Starts every average again at `level`, which is given less the newest value.
     pub fn restart(&mut self, level: f32) {
         (self.fast, self.slow, self.trend) = (Lanes::splat(level), Lanes::splat(level), Lanes::ZERO);

@@ -29,6 +29,8 @@ pub struct Episode {
     /// The averages have begun again at least once.
     pub has_settled: bool,
     pub has_mattered: bool,
+    /// The stream has learned a greater noise, which it must unlearn if it comes back.
+    pub is_noisier: bool,
     /// No alarm knows of it, as it is against the sensor's `direction` or under its `min_change`.
     pub is_unwanted: bool,
 }
@@ -47,6 +49,7 @@ impl Episode {
             
             has_settled: false,
             has_mattered: false,
+            is_noisier: false,
             is_unwanted: false,
         }
     }
@@ -55,7 +58,7 @@ impl Episode {
     pub fn note(&mut self, finding: &Finding, stream: &Stream) {
         if self.quiet >= WEIGHING && self.has_mattered {
             // The earlier change has had its say, so a further one is weighed from where that led.
-            *self = Self::new(Normal::before(finding, stream), finding, stream);
+            *self = Self { is_noisier: self.is_noisier, ..Self::new(Normal::before(finding, stream), finding, stream) };
         }
         self.reached = self.distance(stream, 1);
         (self.quiet, self.shift) = (0, stream.frame.inner_length(finding.shift) as f32);

@@ -56,6 +56,8 @@ pub const VERSION: u32 = 1;
 const LEARNING: usize = 32;
 /// The score of a change that needs no network to see.
 const OBVIOUS: f32 = 20.0;
+/// A concern above this has been heard, even from one of several sensors, so its change need be weighed no longer.
+pub const PLAIN_CONCERN: f32 = 2.5;
 /// How far a change's mattering can make up for its being in doubt.
 const BENEFIT_OF_DOUBT: f32 = 3.0;
 const NOTHING: Scores = Scores { change: f32::NEG_INFINITY, concern: f32::NEG_INFINITY };
@@ -127,7 +129,8 @@ impl Learned {
             scores = judge(&Question::new(&Features::of(&self.stream, self.episode.as_deref()), is_weighed));
         }
         // What matters is a change too, unless it is the one that the alarm already has.
-        scores.change = if is_weighed { scores.change } else { scores.change.max(scores.concern.min(scores.change + BENEFIT_OF_DOUBT)) };
+        let is_known = self.episode.as_ref().is_some_and(|episode| is_weighed || episode.is_unwanted);
+        scores.change = if is_known { scores.change } else { scores.change.max(scores.concern.min(scores.change + BENEFIT_OF_DOUBT)) };
         let is_settling = !self.is_settled();
         if let Some(episode) = self.episode.as_ref().filter(|_| is_settling) {
             scores.change = if episode.has_stepped_further(&self.stream) { OBVIOUS } else { NOTHING.change };
@@ -136,7 +139,7 @@ impl Learned {
             scores = self.wanted(settings.watch, scores);
         }
         if let Some(episode) = self.episode.as_mut().filter(|episode| !episode.is_unwanted) {
-            episode.has_mattered |= scores.concern > 0.0;
+            episode.has_mattered |= scores.concern > PLAIN_CONCERN;
             
         }
         let log_ratio = self.odds.update(scores.change, hazard);
@@ -158,7 +161,13 @@ impl Learned {
         }
         let is_unusual = self.stream.push(settings, time, x);
         
-        if self.episode.as_mut().is_some_and(|episode| episode.advance()) {
+        if let Some(episode) = &mut self.episode
+            && episode.advance()
+        {
+            if self.stream.is_noisier() {
+                episode.is_noisier = true;
+                self.stream.relearn_noise();
+            }
             self.restart();
         }
         is_unusual
@@ -220,6 +229,9 @@ impl Learned {
 
     /// It is back at this normal, and the way back was no change.
     pub fn resume(&mut self, normal: &Normal) {
+        if self.episode.as_ref().is_some_and(|episode| episode.is_noisier) {
+            self.stream.relearn_noise();
+        }
         if self.stream.has_begun {
             normal.restore(&mut self.stream);
         }

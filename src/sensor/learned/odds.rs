@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 const AT_THRESHOLD: f32 = 13.8;
 /// What a unit of score adds to them. Gaussian noise reaches one more about `e^1.3` times less often, and a little more
 /// than that keeps the chance highs of a node's sensors from adding up to alarms.
-const NATS_PER_SCORE: f32 = 1.5;
+const NATS_PER_SCORE: f32 = 1.4;
 /// Those log odds for a sensor that sees nothing unusual.
 const AT_REST: f32 = 1.0;
 /// Enough for ten million sensors and any threshold in use.

@@ -56,7 +56,7 @@ impl Stream {
         let mut this = Self::starting_at(frame, (time, value), f32::from(seed.spread > 0.0));
         (this.level, this.spread) = (Channel::of_noise(this.noise, AGE as f32), Channel::of_noise(1.0, AGE as f32));
         let reach = 3.0 * this.noise / Lanes::from_array(WINDOWS).sqrt();
-        (this.range, this.age, this.count) = (Range::new(-reach, reach), AGE, REVIEW);
+        (this.range, this.age, this.noise_count) = (Range::new(-reach, reach), AGE, AGE);
         this.learn_pace(settings, recent);
         if let (Some(seasons), Some(cycle)) = (&mut this.seasons, &seed.cycle)
             && cycle.period.as_nanos() == seasons.period() as u128

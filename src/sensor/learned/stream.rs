@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::channel::{Against, Channel, MEMORY};
 use super::extent::{Kinks, Range, Repeats, Sample};
-use super::lanes::{Lanes, Rates, TINY, WINDOWS, rough_log2};
+use super::lanes::{Lanes, Rates, TINY, WINDOWS, median, rough_log2};
 use super::recent::{Block, Recent};
 use super::season::Seasons;
 use super::Settings;
@@ -72,6 +72,10 @@ pub struct Stream {
     pub age: u32,
     /// The readings that the averages rest on, since they last began.
     pub count: u32,
+    /// Those of them that came since then, or just before. Earlier readings belong to another change.
+    pub unbroken: u32,
+    /// The readings that `noise` rests on.
+    pub noise_count: u32,
     /// The mean size of a step between readings, and the smallest.
     pub noise: f32,
     pub quantum: f32,
@@ -116,7 +120,8 @@ impl Stream {
         let (previous, raw_step) = (self.now, (inner - reading.inner).abs() as f32);
         self.despike(reading);
         (self.age, self.count) = (self.age.saturating_add(1), self.count.saturating_add(1));
-        let rate = 1.0 / (self.age as f32 + REVIEW as f32).min(MEMORY / 4.0);
+        (self.noise_count, self.unbroken) = (self.noise_count.saturating_add(1), self.unbroken.saturating_add(1));
+        let rate = 1.0 / (self.noise_count as f32 + REVIEW as f32).min(MEMORY / 4.0);
         let step = (self.now.inner - previous.inner) as f32;
         if raw_step > 0.0 && (raw_step < self.quantum || self.quantum == 0.0) {
             self.quantum = raw_step;
@@ -236,8 +241,18 @@ impl Stream {
         self.level.restart(level);
         self.residual.restart(level);
         self.spread.restart(self.spread.fast().as_array()[3]);
-        self.count = count;
+        (self.count, self.unbroken) = (count, count.min(REVIEW / 2));
         (0..2).for_each(|_| self.range.end_block(self.levels()));
+    }
+
+    /// Whether the last readings are far noisier than it is used to.
+    pub fn is_noisier(&self) -> bool {
+        median((0..12).map(|ago| self.recent.reading(ago).step)).is_some_and(|step| step > 1.6 * self.scale())
+    }
+
+    pub fn relearn_noise(&mut self) {
+        self.noise_count = REVIEW;
+        self.channels().for_each(|channel| channel.unlearn(REVIEW as f32));
     }
 
     /// Restarts at the level of the last few readings.

@@ -106,9 +106,9 @@ fn plan_one(dice: &mut Dice, draft: &Draft, start: usize, flaps: bool) -> Plan {
         (Step, (0.36 + 0.3 * has_timetable) * lasting),
         (Pulse, if flaps { 1.0 } else { 0.3 }),
         (Jolt, 0.04),
-        (Drift, 0.09 * lasting),
+        (Drift, 0.1 * lasting),
         (Spread, 0.08),
-        (Stuck, 0.05 + 0.1 * has_pattern),
+        (Stuck, 0.04 + 0.15 * has_pattern),
         (Dead, 0.04),
         (Gain, 0.45 * has_pattern),
         (Missed, 0.6 * has_timetable),
@@ -188,7 +188,10 @@ fn apply(dice: &mut Dice, draft: &Draft, damage: &mut Damage, start: &mut usize,
     // A pattern that has been scaled for good takes days to learn.
     let relearning = if kind == Kind::Gain && is_lasting { (4.0 * DAY / draft.gap).min(6000.0) as usize } else { 0 };
     let settled = start + length + relearning;
-    Some(Fault { start, last, settled, concern })
+    // Recordings of services hold few of these, and many harmless things that look somewhat like them.
+    let is_scheduled = draft.scheduled[start] > 0.0 && start as f64 * draft.gap > 8.0 * DAY;
+    let stake = if is_scheduled || matches!(kind, Kind::Stuck | Kind::Missed) { 5.0 } else { 1.0 };
+    Some(Fault { start, last, settled, concern, stake })
 }
 
 fn concern_for(draft: &Draft, start: usize, shifts: &[f64]) -> Concern {

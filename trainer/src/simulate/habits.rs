@@ -125,7 +125,7 @@ fn sparse(dice: &mut Dice, draft: &mut Draft) {
 }
 
 fn restless(dice: &mut Dice, draft: &mut Draft) {
-    let habit = dice.pick(&[(wander as fn(&mut Dice, &mut Draft), 0.4), (walk, 0.17), (ramp, 0.1), (swing, 0.15), (bursts, 0.18)]);
+    let habit = dice.pick(&[(wander as fn(&mut Dice, &mut Draft), 0.4), (walk, 0.17), (ramp, 0.08), (trend, 0.12), (swing, 0.15), (bursts, 0.18)]);
     habit(dice, draft);
     for (habit, probability) in [(wander as fn(&mut Dice, &mut Draft), 0.25), (ramp, 0.05), (swing, 0.05), (bursts, 0.12)] {
         if dice.chance(probability) {
@@ -154,7 +154,7 @@ fn walk(dice: &mut Dice, draft: &mut Draft) {
         draft.noise.fill(0.0);
     }
     // It is so common that its false alarms count for more.
-    draft.blame.iter_mut().for_each(|blame| *blame *= 6.0);
+    draft.blame.iter_mut().for_each(|blame| *blame *= 8.0);
     let mut position = 0.0;
     for wander in &mut draft.wander {
         position += size * dice.normal();
@@ -167,6 +167,19 @@ fn ramp(dice: &mut Dice, draft: &mut Draft) {
     let (slope, settling) = (dice.scale(0.01, 30.0), if dice.chance(0.3) { dice.scale(30.0, 2000.0) } else { 1e9 });
     draft.pattern.iter_mut().zip(0..).for_each(|(x, i)| *x += slope * settling * (1.0 - (-f64::from(i) / settling).exp()));
     draft.excuse(0..(12.0 / slope) as usize, 0.2);
+}
+
+/// A rise or fall whose pace itself wanders, as growth and temperatures do.
+fn trend(dice: &mut Dice, draft: &mut Draft) {
+    let (usual, swing, memory) = (dice.scale(0.02, 100.0), dice.scale(0.1, 3.0), dice.scale(10.0, 500.0));
+    let (mut paces, growth) = (dice.wander(draft.len(), memory), dice.between(0.0, 2.0) / draft.len() as f64);
+    lag(&mut paces, dice.scale(1.0, memory / 2.0));
+    let mut position = 0.0;
+    for (i, pace) in paces.into_iter().enumerate() {
+        position += usual * (1.0 + swing * pace) * (growth * i as f64).exp();
+        draft.wander[i] += position;
+    }
+    draft.excuse(0..(3.0 / usual) as usize, 0.3);
 }
 
 /// A cycle that keeps to no clock: a sine, a sawtooth, a tank that fills and drains, or a pulse.
@@ -396,6 +409,14 @@ pub fn glitches(dice: &mut Dice, draft: &mut Draft, values: &mut [f64], faults: 
             if !is_near_a_fault(faults, start, end) {
                 values[start..end].fill(f64::NAN);
             }
+        }
+    }
+    // It is updated less often than it is read, so it repeats itself in between.
+    if dice.chance(0.03) {
+        let (usual, mut left) = (dice.scale(0.5, 8.0), 0);
+        for i in 1..values.len() {
+            let is_held = left > 0 && !is_near_a_fault(faults, i, i);
+            (values[i], left) = if is_held { (values[i - 1], left - 1) } else { (values[i], dice.exponential(usual) as usize) };
         }
     }
     if dice.chance(0.03) {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::channel::{Against, Channel};
 use super::lanes::{BASELINE, LANES, Lanes, WINDOWS, median};
 use super::recent::Block;
-use super::stream::Stream;
+use super::stream::{Reading, Stream};
 use crate::observation::Time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,7 +132,9 @@ impl Finding {
             finding.change.after = stream.now.value;
             return finding;
         }
-        if spread_score.abs() > score.abs() / growth && steps.readings(0..at) >= 4 && before != after {
+        let moved = channel.slow().as_array()[2].abs();
+        let has_jumped = moved > 3.0 * stream.scale() && ((stream.waiting.inner - stream.now.inner) as f32).abs() < moved / 2.0;
+        if !has_jumped && spread_score.abs() > score.abs() / growth && steps.readings(0..at) >= 4 && before != after {
             let mut finding = fitter.finding(&steps, at, ChangeKind::Spread);
             let deviation = |step: f64| stream.frame.outer_length((step * DEVIATION_PER_STEP) as f32);
             (finding.change.before, finding.change.after) = (deviation(before), deviation(after));
@@ -156,9 +158,17 @@ impl Fitter<'_> {
 
     fn level_change(&self, mut series: Series, lane: usize, sign: f64) -> Finding {
         let stream = self.stream;
+        let lane = lane.max(usize::from(stream.spike == 0.0));
         if lane == 0 {
             let newest = &mut series.blocks[0].0.value;
             *newest = (*newest + stream.frame.outer_length(stream.spike)).clamp(stream.bounds[0], stream.bounds[1]);
+        }
+        // The reading that waits has helped to raise the alarm, so it helps to date it, unless it is a wild one.
+        let (waiting, moved) = ((stream.waiting.inner - stream.now.inner) as f32, stream.level.slow().as_array()[1].abs());
+        if lane > 0 && waiting.abs() < (moved / 2.0).max(4.0 * stream.scale()) {
+            let Reading { time: start, value, declared, .. } = stream.waiting;
+            let seasonal = declared.unwrap_or(series.blocks[0].0.seasonal);
+            series.blocks.insert(0, (Block { start, value, seasonal, step: waiting.abs() }, 1));
         }
         let step = series.split(|block| self.level(block), sign, |_| 1.0);
         let ramp = series.split(|block| self.level(block), sign, |elapsed| elapsed);

@@ -31,8 +31,9 @@ impl Default for Odds {
 
 impl Odds {
     /// `ℓ = log(R′ (1 − ρ) / (R + ρ))`, which takes a filter's odds from `R` to the `R′` that `score` stands for.
+    /// A score that is short of the threshold counts only as far as `trust`, from 0 to 1.
     #[inline(always)]
-    pub fn update(&mut self, score: f32, hazard: f64) -> f64 {
+    pub fn update(&mut self, score: f32, trust: f32, hazard: f64) -> f64 {
         let at_rest = self.is_at_rest();
         let aged = if at_rest {
             libm::logf(1.0 + std::f32::consts::E)
@@ -41,6 +42,7 @@ impl Odds {
         };
         self.persistence = earned(self.persistence, score - 1.0);
         self.now = (AT_THRESHOLD + NATS_PER_SCORE * score + self.persistence).clamp(AT_REST, CERTAIN);
+        self.now = if score < 0.0 { AT_REST + (self.now - AT_REST) * trust } else { self.now };
         f64::from(self.now - aged) - hazard
     }
 

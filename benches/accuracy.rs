@@ -21,7 +21,8 @@ const QUIET_READINGS: i64 = 100_000;
 
 fn false_alarms(name: &str, from: i64, stream: Stream) {
     let runs = SEEDS.take(QUIET_RUNS).map(|seed| readings(seed, from + QUIET_READINGS, stream));
-    let raised: Vec<_> = runs.flat_map(|run| alarms(&Settings::default(), SECOND, &run)).filter(|alarm| alarm.raised >= from).collect();
+    let raised: Vec<_> =
+        runs.flat_map(|run| alarms(&Settings::default(), SECOND, &run)).filter(|alarm| alarm.raised >= from).collect();
     let counts = [raised.len(), raised.iter().filter(|alarm| alarm.warned.is_some()).count()];
     let [all, warnings] = counts.map(|count| count as f64 / QUIET_RUNS as f64);
     println!("{name:>34}: {all:4.1} alarms and {warnings:4.1} warnings in {QUIET_READINGS} readings");
@@ -40,7 +41,8 @@ fn main() {
     let percent = |holds: &dyn Fn(u64) -> bool| (1000..6000).filter(|&seed| holds(seed)).count() as f64 / 50.0;
     let walk = |seed| alarms(&Settings::default(), SECOND, &readings(seed, 800, |s| s.correlated(1.0)));
     println!("{:.1}% of random walks alarm in their first 800 readings", percent(&|seed| !walk(seed).is_empty()));
-    let early = |seed| alarms(&Settings::default(), SECOND, &readings(seed, 300, |s| s.noise() + 5.0 * s.during(40..300)));
+    let early =
+        |seed| alarms(&Settings::default(), SECOND, &readings(seed, 300, |s| s.noise() + 5.0 * s.during(40..300)));
     let is_found = |seed| matches!(&early(seed)[..], [alarm] if alarm.raised >= 40);
     println!("{:.1}% of runs have one alarm for a rise of 5 after 40 readings", percent(&is_found));
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use onset::sensor::learned::{Judge, PLAIN_CONCERN, Scores};
 
 use crate::labels::{Concern, Fault, Labelled};
-use crate::replay::{Inputs, Answer, Replay, replay};
+use crate::replay::{Answer, Inputs, Replay, replay};
 use crate::simulate::Dice;
 
 /// The network's outputs.
@@ -48,10 +48,25 @@ fn score(scores: Scores, output: usize) -> f32 {
 
 /// Readings in which a fault should be found, by their delay, and the share of its weight that they get.
 fn deadlines(fault: &Fault, output: usize) -> Vec<(Range<usize>, f32)> {
-    let by = |deadlines: &[(usize, f32)], stake: f32| deadlines.iter().map(|&(delay, share)| (0..delay.saturating_add(1), share * stake)).collect::<Vec<_>>();
+    let by = |deadlines: &[(usize, f32)], stake: f32| {
+        deadlines.iter().map(|&(delay, share)| (0..delay.saturating_add(1), share * stake)).collect::<Vec<_>>()
+    };
     match (fault.concern, output) {
         (Concern::Labelled, _) => by(&[(12, 0.15), (60, 0.25), (usize::MAX, 0.6)], 1.0),
-        (_, CHANGE) => by(&[(2, 0.08), (4, 0.12), (8, 0.15), (16, 0.15), (32, 0.15), (64, 0.12), (128, 0.2), (200, 0.2), (usize::MAX, 0.2)], fault.stake.sqrt()),
+        (_, CHANGE) => by(
+            &[
+                (2, 0.08),
+                (4, 0.12),
+                (8, 0.15),
+                (16, 0.15),
+                (32, 0.15),
+                (64, 0.12),
+                (128, 0.2),
+                (200, 0.2),
+                (usize::MAX, 0.2),
+            ],
+            fault.stake.sqrt(),
+        ),
         (Concern::By(due), _) => {
             let mut deadlines = by(&[(due + 1, 0.25), (2 * due + 2, 0.3), (4 * due + 8, 0.3)], fault.stake);
             // If it has had no page by then, its lasting must bring one.
@@ -72,7 +87,14 @@ struct Witnesses {
 
 impl Witnesses {
     fn all_of(fault: &Fault) -> Vec<Self> {
-        let of = |output| deadlines(fault, output).into_iter().map(move |(delays, share)| Self { output, delays, share, best: Vec::new() });
+        let of = |output| {
+            deadlines(fault, output).into_iter().map(move |(delays, share)| Self {
+                output,
+                delays,
+                share,
+                best: Vec::new(),
+            })
+        };
         of(CHANGE).chain(of(CONCERN)).collect()
     }
 
@@ -110,11 +132,14 @@ fn spans(fault: &Fault, replay: &Replay) -> [(usize, usize); 2] {
     let aftermath = confirmed.map_or(UNCONFIRMED_AFTERMATH.min(8 * (fault.last - fault.start)), |_| AFTERMATH);
     let change = (seen_until, fault.settled.max(seen_until) + aftermath);
     let later = &replay.answers[replay.answers.partition_point(|answer| answer.row < fault.start)..];
-    let paged = later.iter().take_while(|answer| answer.row <= fault.last).find(|answer| answer.scores.concern > PLAIN_CONCERN);
+    let paged =
+        later.iter().take_while(|answer| answer.row <= fault.last).find(|answer| answer.scores.concern > PLAIN_CONCERN);
     let concern = match fault.concern {
         Concern::Never => (0, 0),
         // A second page for the same fault is a false one.
-        _ if let (Some(Answer { row, .. }), Some(_)) = (paged, confirmed) => (fault.last.min(row + AFTERMATH / 2), row + 2 * AFTERMATH),
+        _ if let (Some(Answer { row, .. }), Some(_)) = (paged, confirmed) => {
+            (fault.last.min(row + AFTERMATH / 2), row + 2 * AFTERMATH)
+        }
         _ if confirmed.is_none() => (fault.last, change.1.min(fault.last + 300).max(fault.settled)),
         _ => (fault.last, fault.last.max(fault.settled) + 2),
     };
@@ -137,7 +162,6 @@ pub fn collect(data: &Labelled, judge: Option<&Judge>, costs: Costs, dice: &mut 
                 (0..2).filter(|&output| row <= spans[output].1).for_each(|output| blame[output] = 0.0);
             }
             if let Some(index) = begun.checked_sub(1).filter(|&index| data.blame[data.faults[index].start] > 0.0) {
-                
                 let luck = if judge.is_none() { dice.normal() as f32 } else { 0.0 };
                 for witnesses in witnesses[index].iter_mut().filter(|it| row <= spans[index][it.output].0) {
                     witnesses.consider(answer, row - data.faults[index].start, luck);
@@ -157,8 +181,15 @@ pub fn collect(data: &Labelled, judge: Option<&Judge>, costs: Costs, dice: &mut 
 }
 
 /// A stretch can raise only one false alarm, so its readings share one weight, as a fault's do.
-fn add_healthy(stretch: &[(&Answer, [f32; 2])], output: usize, costs: Costs, dice: &mut Dice, examples: &mut Vec<Example>) {
-    let blamed = stretch.iter().filter(|(answer, blame)| blame[output] > 0.0 && score(answer.scores, output).is_finite());
+fn add_healthy(
+    stretch: &[(&Answer, [f32; 2])],
+    output: usize,
+    costs: Costs,
+    dice: &mut Dice,
+    examples: &mut Vec<Example>,
+) {
+    let blamed =
+        stretch.iter().filter(|(answer, blame)| blame[output] > 0.0 && score(answer.scores, output).is_finite());
     let odds = |answer: &Answer| (score(answer.scores, output).clamp(-40.0, 40.0) / TEMPERATURE).exp();
     let total: f32 = blamed.clone().map(|(answer, _)| odds(answer)).sum();
     for (answer, blame) in blamed {

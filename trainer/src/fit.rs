@@ -14,7 +14,6 @@ pub struct Source<'a> {
     pub batch: usize,
     /// Of the loss.
     pub share: f32,
-    
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +35,10 @@ impl Model {
         let layer = |sizes: &[usize]| {
             let weights = (0..sizes[0] * sizes[1]).map(|_| dice.normal() as f32 / (sizes[0] as f32).sqrt()).collect();
             let biases = vec![0.0_f32; sizes[1]];
-            Ok((Var::from_vec(weights, (sizes[0], sizes[1]), &Device::Cpu)?, Var::from_vec(biases, (1, sizes[1]), &Device::Cpu)?))
+            Ok((
+                Var::from_vec(weights, (sizes[0], sizes[1]), &Device::Cpu)?,
+                Var::from_vec(biases, (1, sizes[1]), &Device::Cpu)?,
+            ))
         };
         Ok(Self { layers: [FEATURES, HIDDEN[0], HIDDEN[1], 1].windows(2).map(layer).collect::<Result<_>>()? })
     }
@@ -60,9 +62,14 @@ impl Model {
     pub fn fit(&mut self, sources: &[Source], schedule: Schedule, dice: &mut Dice) -> Result<f32> {
         let Schedule { steps, rate, noise } = schedule;
         let variables = self.layers.iter().flat_map(|(weights, biases)| [weights.clone(), biases.clone()]).collect();
-        let mut optimizer = AdamW::new(variables, ParamsAdamW { weight_decay: 0.03, beta2: 0.99, ..Default::default() })?;
+        let mut optimizer =
+            AdamW::new(variables, ParamsAdamW { weight_decay: 0.03, beta2: 0.99, ..Default::default() })?;
         let network = self.network()?;
-        let draws: Vec<_> = sources.iter().filter(|source| !source.examples.is_empty()).map(|source| Draw::new(source, &network)).collect();
+        let draws: Vec<_> = sources
+            .iter()
+            .filter(|source| !source.examples.is_empty())
+            .map(|source| Draw::new(source, &network))
+            .collect();
         anyhow::ensure!(!draws.is_empty(), "there are no examples: simulate more streams");
         let noise: Vec<_> = (0..1 << 16).map(|_| noise * dice.normal() as f32).collect();
         let rows: usize = draws.iter().map(|draw| draw.source.batch).sum();

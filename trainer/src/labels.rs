@@ -10,7 +10,6 @@ pub struct Labelled {
     pub faults: Vec<Fault>,
     /// How much an alarm at each reading counts as false, if no fault explains it.
     pub blame: Vec<f32>,
-    
 }
 
 /// Its places are row numbers.
@@ -49,7 +48,12 @@ impl Labelled {
             let margin = fault.last - fault.settled;
             let start = if is_reversed { rows.checked_sub(fault.settled + margin / 2)? } else { fault.start };
             let start = start.checked_sub(first)?;
-            Some(Fault { start, last: start + fault.last - fault.start, settled: start + fault.settled - fault.start, ..*fault })
+            Some(Fault {
+                start,
+                last: start + fault.last - fault.start,
+                settled: start + fault.settled - fault.start,
+                ..*fault
+            })
         };
         let mut blame = arrange(&self.blame, first, is_reversed);
         // It may begin inside a fault.
@@ -60,7 +64,6 @@ impl Labelled {
             columns: self.columns.iter().map(|column| arrange(column, first, is_reversed)).collect(),
             faults: arrange(&self.faults, 0, is_reversed).iter().filter_map(moved).collect(),
             blame,
-            
         }
     }
 }

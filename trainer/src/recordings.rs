@@ -61,7 +61,8 @@ impl Recording {
         let unlabelled = fs::read_to_string(folder.join("learn_until")).ok();
         let unlabelled = unlabelled.map(|text| text.trim().parse().map(row)).transpose().context("learn_until")?;
 
-        let mut spans: Vec<_> = starts.iter().zip(ends).map(|(&start, &end)| (row(start), row(end.next_up()))).collect();
+        let mut spans: Vec<_> =
+            starts.iter().zip(ends).map(|(&start, &end)| (row(start), row(end.next_up()))).collect();
         spans.sort_unstable();
         spans.dedup_by(|next, first| {
             let is_near = next.0 < first.1 + MERGE;

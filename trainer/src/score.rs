@@ -67,7 +67,10 @@ pub fn print(sets: &[Set]) -> Result<()> {
             tally.add(recording, &pages(&recording.data)?);
         }
         let (Tally { faults, found, false_pages, repeats }, f1) = (&tally, tally.f1());
-        println!("{}: F1 {f1:.2}; found {found} of {faults}, with {false_pages} false pages and {repeats} repeats", set.name);
+        println!(
+            "{}: F1 {f1:.2}; found {found} of {faults}, with {false_pages} false pages and {repeats} repeats",
+            set.name
+        );
     }
     Ok(())
 }

@@ -60,12 +60,24 @@ pub fn train(sets: &[Set], effort: &Effort) -> Result<Judge> {
         simulations.push(simulated(effort, round, judge.as_ref()));
         recordings.extend(judge.as_ref().map(|judge| recorded(sets, judge, dice)));
 
-        let steps = effort.steps as f32 * if is_early { 0.3 } else if round + 1 == effort.rounds { 2.0 } else { 1.0 };
+        let steps = effort.steps as f32
+            * if is_early {
+                0.3
+            } else if round + 1 == effort.rounds {
+                2.0
+            } else {
+                1.0
+            };
         let mut fit = |model: &mut Model, output: usize, recipe: Recipe| {
             let (share, batch) = recipe.recorded;
-            let sources = [(&simulations, 1.0, BATCH - batch), (&recordings, share, batch)].map(|(rounds, share, batch)| {
-                Source { examples: rounds.iter().flat_map(|examples: &Examples| &examples[output]).collect(), batch, share }
-            });
+            let sources =
+                [(&simulations, 1.0, BATCH - batch), (&recordings, share, batch)].map(|(rounds, share, batch)| {
+                    Source {
+                        examples: rounds.iter().flat_map(|examples: &Examples| &examples[output]).collect(),
+                        batch,
+                        share,
+                    }
+                });
             let schedule = Schedule { steps: (steps * recipe.length) as usize, rate: recipe.rate, noise: recipe.noise };
             model.fit(&sources, schedule, dice)
         };
@@ -73,7 +85,12 @@ pub fn train(sets: &[Set], effort: &Effort) -> Result<Judge> {
         let mut concern = change.copy()?;
         let concern_loss = fit(&mut concern, CONCERN, FOR_CONCERN)?;
         judge = Some(Judge { change: change.network()?, concern: concern.network()? });
-        eprintln!("round {} of {}: losses {change_loss:.3} and {concern_loss:.3}, {:.0?}", round + 1, effort.rounds, started.elapsed());
+        eprintln!(
+            "round {} of {}: losses {change_loss:.3} and {concern_loss:.3}, {:.0?}",
+            round + 1,
+            effort.rounds,
+            started.elapsed()
+        );
     }
     judge.context("there must be at least one round")
 }

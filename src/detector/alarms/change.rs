@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-
 use super::{Alarms, Command, Context, Key, limit, severity};
 use crate::detector::alarm::{Movement, Outcome, Severity};
 use crate::detector::facts::{Member, News, Open, SensorId};
@@ -309,7 +308,10 @@ impl Alarms {
             let open = &self[key];
             let is_info = open.alarm.severity == Severity::Info;
             let is_sudden = |(_, further): &(Time, Movement)| further.change != Some(ChangeKind::Slope);
-            let may_flare = open.members[&id].further.as_ref().is_some_and(|further| !is_info || (open.is_quiet() && is_sudden(further)));
+            let may_flare = open.members[&id]
+                .further
+                .as_ref()
+                .is_some_and(|further| !is_info || (open.is_quiet() && is_sudden(further)));
             minor.extend(is_info.then_some(key));
             if may_flare && self.severity(cx, key, &[id]) > Severity::Info {
                 let further = self[key].members.get_mut(&id).and_then(|member| member.further.take());
@@ -351,7 +353,8 @@ impl Alarms {
     /// smaller, that is a new fault.
     pub(super) fn flare_up(&mut self, cx: Context, key: Key, id: SensorId, since: Time, movement: Movement) {
         let open = &self[key];
-        let is_new_fault = (open.is_quiet() && movement.change != Some(ChangeKind::Slope)) || open.members[&id].is_dwarfed;
+        let is_new_fault =
+            (open.is_quiet() && movement.change != Some(ChangeKind::Slope)) || open.members[&id].is_dwarfed;
         // An alarm that people know of must not give way to one that they will not hear of.
         if self.defers_to_log || self.is_warming || cx.is_sensor_muted(id) {
             return self.escalate(cx, key, Severity::Warning);

@@ -54,7 +54,8 @@ impl Alarms {
             let (open, is_here) = (&self[key], self[key].node == Some(node));
             // An old alarm is not made fresh again by a member's further step.
             let is_young = open.rounds.now - open.rounds.opened <= ROUNDS_TO_JOIN_LATE / 2;
-            let is_held = (is_young && open.rounds.unfolding.is_some()) || open.members.keys().any(|&id| !cx.is_learned(id));
+            let is_held =
+                (is_young && open.rounds.unfolding.is_some()) || open.members.keys().any(|&id| !cx.is_learned(id));
             (open.node.is_none() && is_held)
                 || (open.node.is_none() || is_here) && movers.iter().any(|&id| self.is_fresh_for(cx, key, id))
                 || (is_here && movers.is_empty() && is_held)
@@ -123,7 +124,10 @@ impl Alarms {
         if self.is_on_way_back(cx, id) {
             return self.pass_over(cx, id);
         }
-        let key = self.beside(cx, id).or(own.filter(|&own| !self.outgrows(cx, own, id))).unwrap_or_else(|| self.raise_for(cx, id, probability));
+        let key = self
+            .beside(cx, id)
+            .or(own.filter(|&own| !self.outgrows(cx, own, id)))
+            .unwrap_or_else(|| self.raise_for(cx, id, probability));
         self.take(cx, key, id);
     }
 

@@ -28,7 +28,8 @@ const MOST: f32 = 8.0;
 
 /// How far the concerns of some sensors on a node of `sensors_on_node` lie above the bar of a quiet network.
 pub fn score(concerns: impl Iterator<Item = f32>, sensors_on_node: usize) -> f32 {
-    let weights = concerns.filter(|&concern| concern > INDIFFERENT).map(|concern| libm::expf(concern.min(60.0) / BREADTH));
+    let weights =
+        concerns.filter(|&concern| concern > INDIFFERENT).map(|concern| libm::expf(concern.min(60.0) / BREADTH));
     BREADTH * libm::logf(weights.sum()) - libm::logf(sensors_on_node.clamp(1, CROWD) as f32) / 2.0
 }
 
@@ -43,7 +44,8 @@ impl Ranking {
 
     /// What a score must exceed at `time`, in a network of so many `sensors`.
     pub(super) fn bar(&self, time: Time, sensors: usize, interval: Option<Duration>) -> f32 {
-        let watched = MEMORY.as_secs_f32() * (1.0 - kept(time.since(self.first.unwrap_or(time)))) + USUAL_INTERVAL.as_secs_f32();
+        let watched =
+            MEMORY.as_secs_f32() * (1.0 - kept(time.since(self.first.unwrap_or(time)))) + USUAL_INTERVAL.as_secs_f32();
         let earlier = self.earlier * self.last.map_or(0.0, |last| kept(time.since(last)));
         let excess = |count: f32, interval: Duration| RARITY * libm::logf(count / watched * interval.as_secs_f32());
         match interval {
@@ -89,7 +91,8 @@ mod tests {
 
     #[test]
     fn a_stated_interval_moves_the_bar() {
-        let [hourly, daily, yearly] = [1, 24, 8760].map(|count| bar_after(24, 1, Some(Duration::from_secs(3600 * count))));
+        let [hourly, daily, yearly] =
+            [1, 24, 8760].map(|count| bar_after(24, 1, Some(Duration::from_secs(3600 * count))));
         assert!(hourly < -1.0 && daily.abs() < 0.2 && yearly > 5.0, "{hourly} {daily} {yearly}");
     }
 

@@ -133,7 +133,8 @@ impl Finding {
             return finding;
         }
         let moved = channel.slow().as_array()[2].abs();
-        let has_jumped = moved > 3.0 * stream.scale() && ((stream.waiting.inner - stream.now.inner) as f32).abs() < moved / 2.0;
+        let has_jumped =
+            moved > 3.0 * stream.scale() && ((stream.waiting.inner - stream.now.inner) as f32).abs() < moved / 2.0;
         if !has_jumped && spread_score.abs() > score.abs() / growth && steps.readings(0..at) >= 4 && before != after {
             let mut finding = fitter.finding(&steps, at, ChangeKind::Spread);
             let deviation = |step: f64| stream.frame.outer_length((step * DEVIATION_PER_STEP) as f32);
@@ -164,7 +165,8 @@ impl Fitter<'_> {
             *newest = (*newest + stream.frame.outer_length(stream.spike)).clamp(stream.bounds[0], stream.bounds[1]);
         }
         // The reading that waits has helped to raise the alarm, so it helps to date it, unless it is a wild one.
-        let (waiting, moved) = ((stream.waiting.inner - stream.now.inner) as f32, stream.level.slow().as_array()[1].abs());
+        let (waiting, moved) =
+            ((stream.waiting.inner - stream.now.inner) as f32, stream.level.slow().as_array()[1].abs());
         if lane > 0 && waiting.abs() < (moved / 2.0).max(4.0 * stream.scale()) {
             let Reading { time: start, value, declared, .. } = stream.waiting;
             let seasonal = declared.unwrap_or(series.blocks[0].0.seasonal);
@@ -191,8 +193,11 @@ impl Fitter<'_> {
         let net = |block: &Block| finite(block.value - seasonal(block));
         // A burst among the readings before it is no part of their level.
         let middle = median(series.blocks[before.clone()].iter().map(|(block, _)| net(block))).unwrap_or_default();
-        let reach = stream.frame.outer_length(5.0 * stream.residual().size(Against::Baseline, stream.floor()).as_array()[1]);
-        let level = finite(series.mean(before.clone(), |block| if (net(block) - middle).abs() <= reach { net(block) } else { middle }));
+        let reach =
+            stream.frame.outer_length(5.0 * stream.residual().size(Against::Baseline, stream.floor()).as_array()[1]);
+        let level = finite(
+            series.mean(before.clone(), |block| if (net(block) - middle).abs() <= reach { net(block) } else { middle }),
+        );
         let now = series.mean(after.clone(), |block| block.value);
         // Under a season, the reading is set against what was expected of it.
         let expected = finite(level + series.mean(after.clone(), seasonal));

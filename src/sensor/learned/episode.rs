@@ -46,7 +46,7 @@ impl Episode {
             quiet: 0,
             reached: 0.0,
             shift: 0.0,
-            
+
             has_settled: false,
             has_mattered: false,
             is_noisier: false,

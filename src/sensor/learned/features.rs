@@ -54,7 +54,8 @@ impl Features {
             x,
             y,
             z,
-            view.kinks(), view.company(),
+            view.kinks(),
+            view.company(),
             view.age(),
             view.local(),
             view.episode(episode),
@@ -188,7 +189,12 @@ impl View<'_> {
 
     #[inline(always)]
     fn memory(&self) -> Memory {
-        self.stream.seasons.as_ref().filter(|_| !self.stream.is_declared).map(|seasons| seasons.memory).unwrap_or_default()
+        self.stream
+            .seasons
+            .as_ref()
+            .filter(|_| !self.stream.is_declared)
+            .map(|seasons| seasons.memory)
+            .unwrap_or_default()
     }
 
     /// How much of its life the stream has spent where it now is.

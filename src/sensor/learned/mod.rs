@@ -78,7 +78,7 @@ pub struct Learned {
     first: Vec<(Time, f64)>,
     episode: Option<Box<Episode>>,
     odds: Odds,
-    
+
     stream: Stream,
 }
 
@@ -98,7 +98,7 @@ impl Learned {
         let seasonal = stream.seasonal.filter(|_| stream.is_seasonal());
         let cycle = stream.seasons.as_ref().filter(|_| seasonal.is_some()).map(|seasons| Cycle {
             period: Duration::from_nanos(seasons.period() as u64),
-            values: seasons.cycle().map(|value| stream.frame.outer_length(value) as f32).collect(),
+            values: seasons.shape().map(|value| stream.frame.outer_length(value) as f32).collect(),
         });
         Some(Seed { level: level - stream.frame.outer_length(seasonal.unwrap_or(0.0)), spread, cycle })
     }
@@ -130,7 +130,11 @@ impl Learned {
         }
         // What matters is a change too, unless it is the one that the alarm already has.
         let is_known = self.episode.as_ref().is_some_and(|episode| is_weighed || episode.is_unwanted);
-        scores.change = if is_known { scores.change } else { scores.change.max(scores.concern.min(scores.change + BENEFIT_OF_DOUBT)) };
+        scores.change = if is_known {
+            scores.change
+        } else {
+            scores.change.max(scores.concern.min(scores.change + BENEFIT_OF_DOUBT))
+        };
         let is_settling = !self.is_settled();
         if let Some(episode) = self.episode.as_ref().filter(|_| is_settling) {
             scores.change = if episode.has_stepped_further(&self.stream) { OBVIOUS } else { NOTHING.change };
@@ -140,7 +144,6 @@ impl Learned {
         }
         if let Some(episode) = self.episode.as_mut().filter(|episode| !episode.is_unwanted) {
             episode.has_mattered |= scores.concern > PLAIN_CONCERN;
-            
         }
         // Sensors that begin together would all voice their first doubts at once, which would add up to an alarm.
         let trust = ((self.stream.age as f32 - LEARNING as f32) / (2 * LEARNING) as f32).clamp(0.0, 1.0);
@@ -158,11 +161,11 @@ impl Learned {
             if self.first.len() == LEARNING {
                 self.stream = Stream::new(settings, &std::mem::take(&mut self.first));
             }
-            
+
             return false;
         }
         let is_unusual = self.stream.push(settings, time, x);
-        
+
         if let Some(episode) = &mut self.episode
             && episode.advance()
         {
@@ -183,7 +186,8 @@ impl Learned {
 
     /// While it is learning: how much it has seen, and how much it needs.
     pub fn progress(&self) -> Option<(u32, u32)> {
-        let cycle = || self.stream.seasons.as_ref().filter(|_| self.stream.is_declared).map(|seasons| seasons.progress());
+        let cycle =
+            || self.stream.seasons.as_ref().filter(|_| self.stream.is_declared).map(|seasons| seasons.progress());
         self.is_learning().then(|| cycle().unwrap_or((self.first.len() as u32, LEARNING as u32)))
     }
 

@@ -52,7 +52,8 @@ pub struct Layer {
 impl Layer {
     /// From one row of weights, and one bias, for each output.
     pub fn new(rows: &[Vec<f32>], biases: &[f32]) -> Self {
-        let pairs = (0..rows[0].len()).step_by(2).flat_map(|first| rows.iter().flat_map(move |row| &row[first..first + 2]));
+        let pairs =
+            (0..rows[0].len()).step_by(2).flat_map(|first| rows.iter().flat_map(move |row| &row[first..first + 2]));
         let fixed = |x: &f32, bits: i32| (x * (1 << bits) as f32).round();
         Self {
             weights: pairs.map(|weight| fixed(weight, WEIGHT_BITS) as i16).collect(),
@@ -72,8 +73,11 @@ impl Layer {
             }
         }
         let mut outputs = [0; OUTPUTS];
-        for ((outputs, sums), biases) in outputs.as_chunks_mut().0.iter_mut().zip(sums).zip(self.biases.as_chunks::<16>().0) {
-            let rectified = ((sums + i32x16::from_slice(simd, biases)) >> WEIGHT_BITS as u32).max(0).min(i32::from(i16::MAX));
+        for ((outputs, sums), biases) in
+            outputs.as_chunks_mut().0.iter_mut().zip(sums).zip(self.biases.as_chunks::<16>().0)
+        {
+            let rectified =
+                ((sums + i32x16::from_slice(simd, biases)) >> WEIGHT_BITS as u32).max(0).min(i32::from(i16::MAX));
             *outputs = <[i32; 16]>::from(rectified).map(|output| output as i16);
         }
         outputs
@@ -88,7 +92,8 @@ impl Judge {
     /// `None` unless they are what [`to_bytes`](Self::to_bytes) gave for networks of this shape.
     pub fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
         let mut layer = |inputs: usize, outputs: usize| {
-            let weights = bytes.split_off(..2 * inputs * outputs)?.as_chunks().0.iter().copied().map(i16::from_le_bytes);
+            let weights =
+                bytes.split_off(..2 * inputs * outputs)?.as_chunks().0.iter().copied().map(i16::from_le_bytes);
             let biases = bytes.split_off(..4 * outputs)?.as_chunks().0.iter().copied().map(i32::from_le_bytes);
             Some(Layer { weights: weights.collect(), biases: biases.collect() })
         };

@@ -166,7 +166,6 @@ impl Normal {
 
     /// How far from this normal, in standard deviations, readings are taken to vary once they are back.
     fn tolerance(&self) -> f64 {
-        
         // A gauge that moves by a million times its noise seldom comes back to the same last digit.
         let inexact = (self.regime.mean.abs() / 100.0).min(self.in_deviations(self.level.abs()) / 400.0);
         f64::from(self.wander(self.readings)).max(inexact)

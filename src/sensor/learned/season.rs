@@ -159,8 +159,8 @@ impl Seasons {
         this
     }
 
-    /// From what [`cycle`](Self::cycle) gave, in the stream's units.
-    pub fn from_cycle(period: i64, values: impl ExactSizeIterator<Item = f32>) -> Self {
+    /// From what [`shape`](Self::shape) gave, in the stream's units.
+    pub fn from_shape(period: i64, values: impl ExactSizeIterator<Item = f32>) -> Self {
         let mut this = Self::with_bins(period, values.len() as i64);
         let known = |value: f32| if value.is_finite() { Short::of(value) } else { Short::UNKNOWN };
         // Three of five, so that no one cycle overrules it.
@@ -217,7 +217,7 @@ impl Seasons {
     }
 
     /// What each bin expects, or NaN.
-    pub fn cycle(&self) -> impl Iterator<Item = f32> {
+    pub fn shape(&self) -> impl Iterator<Item = f32> {
         self.bins.iter().map(|bin| bin.usual().unwrap_or(f32::NAN))
     }
 
@@ -278,7 +278,8 @@ impl Seasons {
             let rise = if self.is_interpolated { gentler(usual - before, after - usual) } else { 0.0 };
             let swing = (after - before).abs();
             let is_switch = rise.abs() > swing / 16.0 && bins[1].usual_jump > Surprise::of(swing / 2.0);
-            let (middle, rise, slack) = if is_switch { (before.midpoint(after), 0.0, swing / 2.0) } else { (usual, rise, 0.0) };
+            let (middle, rise, slack) =
+                if is_switch { (before.midpoint(after), 0.0, swing / 2.0) } else { (usual, rise, 0.0) };
             let (gain, offset) = self.weekday(index);
             let (at_end, slope) = (gain * (middle + rise / 2.0) + offset, gain * rise / self.width() as f32);
             Expected { at_end, slope, slack: gain * slack }
@@ -297,7 +298,8 @@ impl Seasons {
         let excess = excess - excess / (1.0 + clarity * clarity);
         let reach = self.count / self.hours_a_cycle() + 1;
         let bins = (bin - reach..=bin + reach).filter(|&bin| self.hour_of(bin) == hour);
-        let (sum, count) = bins.filter_map(|bin| self.bin_at(bin).usual()).fold((0.0, 0.0), |(sum, n), x| (sum + x, n + 1.0));
+        let (sum, count) =
+            bins.filter_map(|bin| self.bin_at(bin).usual()).fold((0.0, 0.0), |(sum, n), x| (sum + x, n + 1.0));
         let mean = sum / count;
         let gain = 1.0 + (excess / (mean - self.floor).max(excess.abs())).min(0.0);
         (gain, excess + (1.0 - gain) * mean)
@@ -380,7 +382,7 @@ impl Seasons {
         let level = self.newest_level() + offset;
         self.levels.rotate_right(1);
         (self.levels[0], self.cycles) = (level, self.cycles.saturating_add(1));
-        self.floor = self.cycle().fold(f32::MAX, f32::min);
+        self.floor = self.shape().fold(f32::MAX, f32::min);
     }
 }
 
@@ -428,4 +430,3 @@ fn middle(past: &[Short]) -> Option<f32> {
     let candidates = [sorted[known.checked_sub(1)? / 2], sorted[known / 2]];
     past.iter().rev().find(|value| candidates.contains(value))?.value()
 }
-

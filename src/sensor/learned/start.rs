@@ -63,11 +63,12 @@ impl Stream {
             && !cycle.values.is_empty()
         {
             let values = cycle.values.iter().map(|&value| frame.inner_length(value.into()) as f32);
-            *seasons = Seasons::from_cycle(seasons.period(), values);
+            *seasons = Seasons::from_shape(seasons.period(), values);
             this.seasonal = seasons.expect(time, &settings.zone, 0.0);
             this.residual = this.level.clone();
             if let Some(declared) = this.seasonal.filter(|_| this.is_declared) {
-                this.now = Reading { inner: this.now.inner - f64::from(declared), declared: Some(declared), ..this.now };
+                this.now =
+                    Reading { inner: this.now.inner - f64::from(declared), declared: Some(declared), ..this.now };
                 this.waiting = this.now;
             }
         }
@@ -97,8 +98,16 @@ impl Stream {
     fn starting_at(frame: Frame, (time, value): (Time, f64), noise: f32) -> Self {
         let first = Reading { time, value, inner: frame.inner(value), declared: None };
         let quantum = f32::from(frame.unit > 0.0);
-        let mut this =
-            Self { has_begun: true, frame, waiting: first, now: first, noise, quantum, bounds: [value; 2], ..Self::default() };
+        let mut this = Self {
+            has_begun: true,
+            frame,
+            waiting: first,
+            now: first,
+            noise,
+            quantum,
+            bounds: [value; 2],
+            ..Self::default()
+        };
         (this.log_step, this.kinks) = (rough_log2(this.scale() + TINY), Kinks::new(noise));
         this
     }

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Settings;
 use super::channel::{Against, Channel, MEMORY};
 use super::extent::{Kinks, Range, Repeats, Sample};
 use super::lanes::{Lanes, Rates, TINY, WINDOWS, median, rough_log2};
 use super::recent::{Block, Recent};
 use super::season::Seasons;
-use super::Settings;
 use crate::observation::Time;
 
 /// Readings between two reviews of what is usual.
@@ -149,7 +149,11 @@ impl Stream {
         let Some(seasons) = &mut self.seasons else { return };
         let seen = (reading.inner - self.now.inner) as f32 - self.level.slow().as_array()[1];
         reading.declared = seasons.expect(reading.time, &settings.zone, seen).or(self.waiting.declared);
-        seasons.learn(reading.inner as f32, self.frame.inner_length(reading.value - self.waiting.value).abs() as f32, 0.0);
+        seasons.learn(
+            reading.inner as f32,
+            self.frame.inner_length(reading.value - self.waiting.value).abs() as f32,
+            0.0,
+        );
         reading.inner -= f64::from(reading.declared.unwrap_or(0.0));
         if reading.declared.is_some() && self.waiting.declared.is_none() {
             self.start_again_at(*reading);

@@ -11,7 +11,8 @@ impl Learned {
     pub(super) fn wanted(&mut self, watch: Watch, scores: Scores) -> Scores {
         // Someone who has named a size has said that a change of that size matters.
         let is_sized = watch.min_change > 0.0;
-        let wanted = |change: f32| Scores { change, concern: scores.concern.max(if is_sized { change } else { f32::MIN }) };
+        let wanted =
+            |change: f32| Scores { change, concern: scores.concern.max(if is_sized { change } else { f32::MIN }) };
         if let Some(mut episode) = self.episode.take_if(|episode| episode.is_unwanted) {
             let (standing, distance) = (episode.normal.follow(self), self.distance(&episode));
             if let Standing::Back { .. } = standing {
@@ -42,8 +43,10 @@ impl Learned {
     pub(super) fn accumulated(&self, finding: &Finding) -> Option<(Change, Normal)> {
         let episode = self.episode.as_ref().filter(|episode| episode.is_unwanted)?;
         let (distance, [low, high], after) = (self.distance(episode), self.stream.bounds, self.stream.now.value);
-        let change = Change { kind: ChangeKind::Slope, before: (after - distance).clamp(low, high), after, ..finding.change };
-        (distance.abs() > finding.shift.abs() && distance * finding.shift >= 0.0).then(|| (change, episode.normal.clone()))
+        let change =
+            Change { kind: ChangeKind::Slope, before: (after - distance).clamp(low, high), after, ..finding.change };
+        (distance.abs() > finding.shift.abs() && distance * finding.shift >= 0.0)
+            .then(|| (change, episode.normal.clone()))
     }
 
     /// Of the last few readings from the episode's normal, in the sensor's units.

@@ -115,9 +115,18 @@ fn plan_one(dice: &mut Dice, draft: &Draft, start: usize, flaps: bool) -> Plan {
     ]);
     let unit = restlessness(draft, start, dice.pick(&[(2, 0.6), (60, 0.4)]));
     // A faint change can be seen only in a stream that is otherwise steady.
-    let faint = if kind == Step && swing == 0.0 && start > 200 { 0.8 + start.min(6000) as f64 / 2000.0 } else { 0.06 } * lasting;
-    let (low, high) = dice.pick(&[((0.35, 1.2), faint / 2.0), ((0.5, 2.0), faint / 2.0), ((2.0, 20.0), 0.35), ((3.0, 8.0), 0.15), ((20.0, 1000.0), 0.17 / lasting), ((500.0, 1e6), 0.02)]);
-    let mut size = if dice.chance(0.12) { dice.scale(1.0, 6.0) * swing.max(unit) } else { dice.scale(low, high) * unit };
+    let faint = if kind == Step && swing == 0.0 && start > 200 { 0.8 + start.min(6000) as f64 / 2000.0 } else { 0.06 }
+        * lasting;
+    let (low, high) = dice.pick(&[
+        ((0.35, 1.2), faint / 2.0),
+        ((0.5, 2.0), faint / 2.0),
+        ((2.0, 20.0), 0.35),
+        ((3.0, 8.0), 0.15),
+        ((20.0, 1000.0), 0.17 / lasting),
+        ((500.0, 1e6), 0.02),
+    ]);
+    let mut size =
+        if dice.chance(0.12) { dice.scale(1.0, 6.0) * swing.max(unit) } else { dice.scale(low, high) * unit };
     if let Readout::Rounded { step } = draft.readout {
         size = if unit < step / 2.0 { (size / step).ceil() * step } else { size };
     }
@@ -167,7 +176,9 @@ fn apply(dice: &mut Dice, draft: &Draft, damage: &mut Damage, start: &mut usize,
             damage.noise[span.clone()].iter_mut().for_each(|noise| *noise *= factor);
             if factor > 2.5 { Concern::By((400.0 / (factor * factor)) as usize + 4) } else { Concern::Unknown }
         }
-        Kind::Stuck if is_noisy || (draft.readout == Readout::Exact && draft.wander[start - 1] != draft.wander[start - 2]) => {
+        Kind::Stuck
+            if is_noisy || (draft.readout == Readout::Exact && draft.wander[start - 1] != draft.wander[start - 2]) =>
+        {
             damage.frozen.push((span.clone(), None));
             Concern::By(16)
         }

@@ -24,7 +24,8 @@ enum Family {
 
 pub fn draw(dice: &mut Dice) -> Draft {
     use Family::*;
-    let family = dice.pick(&[(Steady, 0.38), (Still, 0.035), (Sparse, 0.05), (Restless, 0.33), (Machine, 0.07), (Daily, 0.18)]);
+    let family =
+        dice.pick(&[(Steady, 0.38), (Still, 0.035), (Sparse, 0.05), (Restless, 0.33), (Machine, 0.07), (Daily, 0.18)]);
     let mut draft = blank(dice, family);
     noise(dice, &mut draft, family);
     match family {
@@ -67,7 +68,6 @@ fn blank(dice: &mut Dice, family: Family) -> Draft {
         noise: zeros,
         blame: vec![1.0; length],
         readout: Readout::Exact,
-        
     }
 }
 
@@ -88,7 +88,8 @@ fn noise(dice: &mut Dice, draft: &mut Draft, family: Family) {
         // A moving average, as a rate over a window is.
         ..0.36 => {
             let width = 2 + dice.below(8);
-            let sums: Vec<_> = draft.noise.windows(width).map(|w| w.iter().sum::<f64>() / (width as f64).sqrt()).collect();
+            let sums: Vec<_> =
+                draft.noise.windows(width).map(|w| w.iter().sum::<f64>() / (width as f64).sqrt()).collect();
             draft.noise[..sums.len()].copy_from_slice(&sums);
         }
         // What one reading counts late, the next counts twice.
@@ -116,7 +117,8 @@ fn sparse(dice: &mut Dice, draft: &mut Draft) {
     draft.noise.iter_mut().for_each(|noise| *noise *= quiet);
     for start in 0..draft.len() {
         if dice.chance(rate) {
-            let (size, end) = ((variety * dice.normal()).exp(), draft.len().min(start + 1 + dice.exponential(length) as usize));
+            let (size, end) =
+                ((variety * dice.normal()).exp(), draft.len().min(start + 1 + dice.exponential(length) as usize));
             draft.wander[start..end].iter_mut().for_each(|x| *x += size * (0.3 * dice.normal()).exp());
             seen += 1;
             draft.excuse(start..end + 8, ((seen - 4) as f32 / 16.0).clamp(0.0, 1.0));
@@ -125,9 +127,18 @@ fn sparse(dice: &mut Dice, draft: &mut Draft) {
 }
 
 fn restless(dice: &mut Dice, draft: &mut Draft) {
-    let habit = dice.pick(&[(wander as fn(&mut Dice, &mut Draft), 0.4), (walk, 0.17), (ramp, 0.08), (trend, 0.12), (swing, 0.15), (bursts, 0.18)]);
+    let habit = dice.pick(&[
+        (wander as fn(&mut Dice, &mut Draft), 0.4),
+        (walk, 0.17),
+        (ramp, 0.08),
+        (trend, 0.12),
+        (swing, 0.15),
+        (bursts, 0.18),
+    ]);
     habit(dice, draft);
-    for (habit, probability) in [(wander as fn(&mut Dice, &mut Draft), 0.25), (ramp, 0.05), (swing, 0.05), (bursts, 0.12)] {
+    for (habit, probability) in
+        [(wander as fn(&mut Dice, &mut Draft), 0.25), (ramp, 0.05), (swing, 0.05), (bursts, 0.12)]
+    {
         if dice.chance(probability) {
             habit(dice, draft);
         }
@@ -165,7 +176,11 @@ fn walk(dice: &mut Dice, draft: &mut Draft) {
 /// A steady rise, or a start-up that levels off.
 fn ramp(dice: &mut Dice, draft: &mut Draft) {
     let (slope, settling) = (dice.scale(0.01, 30.0), if dice.chance(0.3) { dice.scale(30.0, 2000.0) } else { 1e9 });
-    draft.pattern.iter_mut().zip(0..).for_each(|(x, i)| *x += slope * settling * (1.0 - (-f64::from(i) / settling).exp()));
+    draft
+        .pattern
+        .iter_mut()
+        .zip(0..)
+        .for_each(|(x, i)| *x += slope * settling * (1.0 - (-f64::from(i) / settling).exp()));
     draft.excuse(0..(12.0 / slope) as usize, 0.2);
 }
 
@@ -184,12 +199,19 @@ fn trend(dice: &mut Dice, draft: &mut Draft) {
 
 /// A cycle that keeps to no clock: a sine, a sawtooth, a tank that fills and drains, or a pulse.
 fn swing(dice: &mut Dice, draft: &mut Draft) {
-    let (period, size, duty, shape) = (dice.scale(4.0, 600.0), dice.scale(1.0, 60.0), dice.between(0.1, 0.9), dice.below(4));
-    let (unsteadiness, mut phase) = (if dice.chance(0.5) { dice.between(0.0, 0.4) } else { 0.0 }, dice.between(0.0, 1.0));
+    let (period, size, duty, shape) =
+        (dice.scale(4.0, 600.0), dice.scale(1.0, 60.0), dice.between(0.1, 0.9), dice.below(4));
+    let (unsteadiness, mut phase) =
+        (if dice.chance(0.5) { dice.between(0.0, 0.4) } else { 0.0 }, dice.between(0.0, 1.0));
     let paces = dice.wander(draft.len(), period);
     for (x, pace) in draft.pattern.iter_mut().zip(paces) {
         phase = (phase + (unsteadiness * pace).exp() / period).fract();
-        let shapes = [0.5 + 0.5 * (TAU * phase).sin(), phase, (phase / duty).min((1.0 - phase) / (1.0 - duty)), f64::from(phase < duty)];
+        let shapes = [
+            0.5 + 0.5 * (TAU * phase).sin(),
+            phase,
+            (phase / duty).min((1.0 - phase) / (1.0 - duty)),
+            f64::from(phase < duty),
+        ];
         *x += size * shapes[shape];
     }
     draft.excuse(0..(1.3 * period) as usize, 0.0);
@@ -197,7 +219,8 @@ fn swing(dice: &mut Dice, draft: &mut Draft) {
 }
 
 fn bursts(dice: &mut Dice, draft: &mut Draft) {
-    let (rate, size, variety, length) = (dice.scale(0.003, 0.07), dice.scale(2.0, 15.0), dice.between(0.1, 0.7), dice.scale(0.5, 8.0));
+    let (rate, size, variety, length) =
+        (dice.scale(0.003, 0.07), dice.scale(2.0, 15.0), dice.between(0.1, 0.7), dice.scale(0.5, 8.0));
     let (is_two_sided, fades, mut seen) = (dice.chance(0.25), dice.chance(0.5), 0);
     for start in 0..draft.len() {
         if !dice.chance(rate) {
@@ -256,7 +279,12 @@ fn daily(dice: &mut Dice, draft: &mut Draft) {
     // The week may begin on any day, and the day at any hour, as the stream's time zone is not known.
     let offset = (dice.below(7 * 24) * 3600) as f64;
     let days: Vec<_> = draft.times.iter().map(|time| (time + offset) / DAY).collect();
-    let kind = dice.pick(&[(traffic as fn(&mut Dice, &mut Draft, &[f64]), 0.36), (shifts, 0.38), (sunlight, 0.08), (job, 0.2)]);
+    let kind = dice.pick(&[
+        (traffic as fn(&mut Dice, &mut Draft, &[f64]), 0.36),
+        (shifts, 0.38),
+        (sunlight, 0.08),
+        (job, 0.2),
+    ]);
     kind(dice, draft, &days);
     if dice.chance(0.15) {
         job(dice, draft, &days);
@@ -276,7 +304,7 @@ fn weekends(dice: &mut Dice, draft: &mut Draft, days: &[f64]) -> Vec<bool> {
     let working_days = dice.pick(&[(5.0, 0.85), (6.0, 0.15)]);
     let is_off: Vec<_> = days.iter().map(|day| day % 7.0 >= working_days).collect();
     let a_day = (DAY / draft.gap) as usize;
-    
+
     let began_on_one = is_off[..draft.len().min(2 * a_day)].contains(&true);
     for i in 0..draft.len().min(8 * a_day + a_day / 4) {
         if is_off[i] || is_off[i.saturating_sub(a_day / 8)] || (began_on_one && i < 5 * a_day) {
@@ -289,7 +317,8 @@ fn weekends(dice: &mut Dice, draft: &mut Draft, days: &[f64]) -> Vec<bool> {
 fn traffic(dice: &mut Dice, draft: &mut Draft, days: &[f64]) {
     let a_day = DAY / draft.gap;
     let harmonics = dice.pick(&[(1, 0.25), (3, 0.35), (8, 0.4)]);
-    let waves: Vec<_> = (1..=harmonics).map(f64::from).map(|h| (h, dice.normal() / h.powf(1.3), dice.between(0.0, 1.0))).collect();
+    let waves: Vec<_> =
+        (1..=harmonics).map(f64::from).map(|h| (h, dice.normal() / h.powf(1.3), dice.between(0.0, 1.0))).collect();
     let curve = |day: f64| waves.iter().map(|(h, size, phase)| size * (TAU * (h * day + phase)).cos()).sum::<f64>();
     let table: Vec<_> = (0..=1440).map(|minute| curve(f64::from(minute) / 1440.0)).collect();
     let (low, high) = table.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
@@ -314,11 +343,13 @@ fn traffic(dice: &mut Dice, draft: &mut Draft, days: &[f64]) {
 /// A machine that runs in working hours.
 fn shifts(dice: &mut Dice, draft: &mut Draft, days: &[f64]) {
     let round = if dice.chance(0.6) { 24.0 } else { 1440.0 };
-    let (start, length) = ((dice.between(0.1, 0.35) * round).round() / round, (dice.between(0.25, 0.65) * round).round() / round);
+    let (start, length) =
+        ((dice.between(0.1, 0.35) * round).round() / round, (dice.between(0.25, 0.65) * round).round() / round);
     let is_off = if dice.chance(0.6) { weekends(dice, draft, days) } else { vec![false; draft.len()] };
     let slip = if dice.chance(0.4) { dice.scale(1e-3, 0.01) } else { 0.0 };
     let slips: Vec<_> = (0..=days[draft.len() - 1] as usize).map(|_| slip * dice.normal()).collect();
-    let is_on = |i: usize| !is_off[i] && (start..start + length).contains(&(days[i].fract() + slips[days[i] as usize] + 1e-9));
+    let is_on =
+        |i: usize| !is_off[i] && (start..start + length).contains(&(days[i].fract() + slips[days[i] as usize] + 1e-9));
     let mut levels: Vec<_> = (0..draft.len()).map(|i| f64::from(is_on(i))).collect();
     if dice.chance(0.3) {
         let lowest = dice.between(0.2, 0.7);
@@ -333,7 +364,8 @@ fn shifts(dice: &mut Dice, draft: &mut Draft, days: &[f64]) {
 }
 
 fn sunlight(dice: &mut Dice, draft: &mut Draft, days: &[f64]) {
-    let (size, cloudiness, memory) = (dice.scale(20.0, 300.0), dice.between(0.05, 0.35), dice.scale(1800.0, 40_000.0) / draft.gap);
+    let (size, cloudiness, memory) =
+        (dice.scale(20.0, 300.0), dice.between(0.05, 0.35), dice.scale(1800.0, 40_000.0) / draft.gap);
     let (clouds, is_exact) = (dice.wander(draft.len(), memory), dice.chance(0.6));
     for i in 0..draft.len() {
         let sun = size * (-(TAU * days[i]).cos()).max(0.0);
@@ -416,7 +448,8 @@ pub fn glitches(dice: &mut Dice, draft: &mut Draft, values: &mut [f64], faults: 
         let (usual, mut left) = (dice.scale(0.5, 8.0), 0);
         for i in 1..values.len() {
             let is_held = left > 0 && !is_near_a_fault(faults, i, i);
-            (values[i], left) = if is_held { (values[i - 1], left - 1) } else { (values[i], dice.exponential(usual) as usize) };
+            (values[i], left) =
+                if is_held { (values[i - 1], left - 1) } else { (values[i], dice.exponential(usual) as usize) };
         }
     }
     if dice.chance(0.03) {

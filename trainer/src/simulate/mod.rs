@@ -26,18 +26,23 @@ struct Draft {
     /// How much an alarm at each reading counts as false. The first sight of a habit looks just like a fault.
     blame: Vec<f32>,
     readout: Readout,
-    
 }
 
 /// How the instrument reports what it measures.
 #[derive(Clone, Copy, PartialEq)]
 enum Readout {
     Exact,
-    Rounded { step: f64 },
+    Rounded {
+        step: f64,
+    },
     /// Events that come at `rate` when the stream is at zero.
-    Counted { rate: f64 },
+    Counted {
+        rate: f64,
+    },
     /// Nothing below this shows.
-    Floored { floor: f64 },
+    Floored {
+        floor: f64,
+    },
 }
 
 impl Draft {
@@ -47,7 +52,9 @@ impl Draft {
 
     fn excuse(&mut self, readings: std::ops::Range<usize>, blame: f32) {
         let end = readings.end.min(self.len());
-        self.blame[readings.start.min(end)..end].iter_mut().for_each(|old| *old = if blame < 1.0 { old.min(blame) } else { *old });
+        self.blame[readings.start.min(end)..end]
+            .iter_mut()
+            .for_each(|old| *old = if blame < 1.0 { old.min(blame) } else { *old });
     }
 
     fn read(&self, dice: &mut Dice, mean: f64, noise: f64) -> f64 {

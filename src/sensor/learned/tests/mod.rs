@@ -68,7 +68,8 @@ fn an_alarm_says_what_changed() {
 
 #[test]
 fn a_faint_change_is_no_concern_and_a_plain_one_is() {
-    let warned = |stream| sole_alarms(&Settings::default(), 0..RUNS, stream).iter().filter(|it| it.warned.is_some()).count();
+    let warned =
+        |stream| sole_alarms(&Settings::default(), 0..RUNS, stream).iter().filter(|it| it.warned.is_some()).count();
     assert!(warned(|s| s.noise() + 0.8 * s.step()) <= 1);
     assert!(warned(|s| s.noise() + 8.0 * s.step()) >= RUNS as usize - 1);
 }
@@ -84,7 +85,8 @@ fn every_repeat_of_a_fault_is_a_warning_and_returns() {
 
 #[test]
 fn coming_part_of_the_way_back_is_no_return() {
-    let raised = alarms(&readings(4, 3000, |s| s.noise() + 12.0 * s.during(1000..2500) + 1000.0 * s.during(1000..1100)));
+    let raised =
+        alarms(&readings(4, 3000, |s| s.noise() + 12.0 * s.during(1000..2500) + 1000.0 * s.during(1000..1100)));
     assert_eq!(raised.iter().map(|alarm| alarm.returned).collect::<Vec<_>>(), [Some(2500)]);
 }
 
@@ -134,7 +136,8 @@ fn a_declared_season_waits_for_a_cycle_and_none_is_learned_when_off() {
     assert_eq!(streams::alarms(&declared, SECOND, &values), []);
 
     let daily = readings(7, 3000, |s| s.noise() + 30.0 * s.cycle(288.0));
-    let has_cycle = |season| fed(&Settings { season, ..Settings::default() }, 5 * MINUTE, &daily).seed().unwrap().cycle.is_some();
+    let has_cycle =
+        |season| fed(&Settings { season, ..Settings::default() }, 5 * MINUTE, &daily).seed().unwrap().cycle.is_some();
     assert_eq!([Season::Auto, Season::Off].map(has_cycle), [true, false]);
 }
 
@@ -146,7 +149,8 @@ fn a_seeded_sensor_judges_at_once_and_knows_its_season() {
     let recent: Vec<_> = (2976..3000).map(|index| (Time(index * gap), values[index as usize])).collect();
     let mut sensor = Learned::seeded(&settings, &seed, &recent);
     assert_eq!(sensor.progress(), None);
-    let mut is_worried = |index: &i64| sensor.observe(&settings, Time(index * gap), values[*index as usize], HAZARD).concern > 0.0;
+    let mut is_worried =
+        |index: &i64| sensor.observe(&settings, Time(index * gap), values[*index as usize], HAZARD).concern > 0.0;
     let first = (3000..3400).find(&mut is_worried);
     assert!(matches!(first, Some(3300..3312)), "{first:?}");
 }
@@ -155,7 +159,10 @@ fn a_seeded_sensor_judges_at_once_and_knows_its_season() {
 fn only_wanted_changes_alarm() {
     let raised = |direction, min_change, stream: streams::Stream| {
         let settings = Settings { watch: Watch { direction, min_change }, ..Settings::default() };
-        streams::alarms(&settings, SECOND, &readings(9, AT + 1500, stream)).iter().map(|it| it.raised).collect::<Vec<_>>()
+        streams::alarms(&settings, SECOND, &readings(9, AT + 1500, stream))
+            .iter()
+            .map(|it| it.raised)
+            .collect::<Vec<_>>()
     };
     assert_eq!(raised(Direction::Up, 0.0, |s| s.noise() - 10.0 * s.during(1000..2000)), []);
     assert!(matches!(raised(Direction::Down, 0.0, |s| s.noise() - 10.0 * s.step())[..], [4000..4004]));
@@ -166,7 +173,8 @@ fn only_wanted_changes_alarm() {
 #[test]
 fn units_and_offset_make_no_difference() {
     let values = readings(10, AT + 100, |s| s.noise() + 3.0 * s.step());
-    let raised = |scale: f64, offset: f64| alarms(&values.iter().map(|x| x * scale + offset).collect::<Vec<_>>())[0].raised;
+    let raised =
+        |scale: f64, offset: f64| alarms(&values.iter().map(|x| x * scale + offset).collect::<Vec<_>>())[0].raised;
     assert_eq!([raised(1e-200, 0.0), raised(1e200, 0.0), raised(1.0, 1e9)], [raised(1.0, 0.0); 3]);
 }
 
@@ -181,8 +189,13 @@ fn no_finite_readings_make_a_number_that_is_not() {
         let season = [Season::Auto, Season::Every(Duration::from_secs(9000))][seed as usize % 2];
         let settings = Settings { season, ..Settings::default() };
         let (low, high) = values.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
-        for Change { kind, before, after, .. } in streams::alarms(&settings, 30 * MINUTE, &values).iter().map(|it| it.change) {
-            assert!(kind == ChangeKind::Spread || [before, after].iter().all(|x| (low..=high).contains(x)), "seed {seed}");
+        for Change { kind, before, after, .. } in
+            streams::alarms(&settings, 30 * MINUTE, &values).iter().map(|it| it.change)
+        {
+            assert!(
+                kind == ChangeKind::Spread || [before, after].iter().all(|x| (low..=high).contains(x)),
+                "seed {seed}"
+            );
         }
         assert!(fed(&settings, 30 * MINUTE, &values).band().into_iter().flatten().all(f64::is_finite), "seed {seed}");
     }

@@ -175,6 +175,9 @@ impl Learned {
             }
             self.restart();
         }
+        if self.stream.age.is_multiple_of(256) && self.stream.is_out_of_bounds() {
+            *self = Self::default();
+        }
         is_unusual
     }
 

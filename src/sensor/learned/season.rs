@@ -343,7 +343,8 @@ impl Seasons {
         bin.past[0] = Short::of(tally.mean() - level);
         let jump = Surprise::of(tally.jump);
         if bin.last_jump.0 > 0 {
-            bin.usual_jump = bin.usual_jump.towards(jump.min(bin.last_jump), 2);
+            // It is forgotten slowly, so that a switch is still expected after a weekend or a missed run.
+            bin.usual_jump = bin.usual_jump.towards(jump.min(bin.last_jump), 2).max(Surprise(bin.usual_jump.0.saturating_sub(1)));
             bin.usual_miss = bin.usual_miss.towards(Surprise::of(tally.miss), 3);
         }
         bin.last_jump = jump;

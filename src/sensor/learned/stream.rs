@@ -278,9 +278,12 @@ impl Stream {
         }
     }
 
-    /// Whether its readings have left the range in which it can tell them apart.
+    /// Whether its readings have become too large, or too fine, for it to tell them apart.
     pub fn is_out_of_bounds(&self) -> bool {
-        self.now.inner.abs() >= BOUND
+        let steps = (0..8).map(|ago| (self.recent.reading(ago).value - self.recent.reading(ago + 1).value).abs());
+        let (least, largest) = steps.fold((f64::MAX, 0.0), |(least, largest), step| (step.min(least), step.max(largest)));
+        let resolution = self.frame.outer_length(self.scale().max(self.now.inner.abs() as f32 / 1e7)) / 1e7;
+        self.now.inner.abs() >= BOUND || (least > 0.0 && largest < resolution)
     }
 
     /// Whether the season explains enough to be part of what is called normal.

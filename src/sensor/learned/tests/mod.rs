@@ -149,9 +149,12 @@ fn a_seeded_sensor_judges_at_once_and_knows_its_season() {
     let recent: Vec<_> = (2976..3000).map(|index| (Time(index * gap), values[index as usize])).collect();
     let mut sensor = Learned::seeded(&settings, &seed, &recent);
     assert_eq!(sensor.progress(), None);
-    let mut is_worried =
-        |index: &i64| sensor.observe(&settings, Time(index * gap), values[*index as usize], HAZARD).concern > 0.0;
-    let first = (3000..3400).find(&mut is_worried);
+    let mut odds = 0.0;
+    let first = (3000..3400).find(|&index| {
+        let verdict = sensor.observe(&settings, Time(index * gap), values[index as usize], HAZARD);
+        odds = (odds + HAZARD) * verdict.log_ratio.exp();
+        odds > streams::THRESHOLD_ODDS
+    });
     assert!(matches!(first, Some(3300..3312)), "{first:?}");
 }
 
@@ -164,9 +167,9 @@ fn only_wanted_changes_alarm() {
             .map(|it| it.raised)
             .collect::<Vec<_>>()
     };
-    assert_eq!(raised(Direction::Up, 0.0, |s| s.noise() - 10.0 * s.during(1000..2000)), []);
+    assert_eq!(raised(Direction::Up, 0.0, |s| s.noise() - 10.0 * s.during(1000..2000)), [0; 0]);
     assert!(matches!(raised(Direction::Down, 0.0, |s| s.noise() - 10.0 * s.step())[..], [4000..4004]));
-    assert_eq!(raised(Direction::Both, 20.0, |s| s.noise() + 10.0 * s.step()), []);
+    assert_eq!(raised(Direction::Both, 20.0, |s| s.noise() + 10.0 * s.step()), [0; 0]);
     assert!(matches!(raised(Direction::Both, 20.0, |s| s.noise() + 0.02 * s.ramp())[..], [4850..5100]));
 }
 

@@ -63,7 +63,7 @@ fn deadlines(fault: &Fault, output: usize) -> Vec<(Range<usize>, f32)> {
                 (64, 0.12),
                 (128, 0.2),
                 (200, 0.2),
-                (usize::MAX, 0.2),
+                (usize::MAX, 0.3),
             ],
             fault.stake.sqrt(),
         ),

@@ -74,3 +74,36 @@ pub fn print(sets: &[Set]) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+
+    use super::*;
+    use crate::simulate::Dice;
+
+    #[test]
+    fn a_recording_is_read_and_its_faults_are_scored() {
+        let (folder, mut dice) = (tempfile::tempdir().unwrap(), Dice::new(1));
+        let recording = folder.path().join("pump");
+        std::fs::create_dir(&recording).unwrap();
+        let mut readings = "time,flow\n".to_owned();
+        for row in 0..3000 {
+            let fault = 100.0 * f64::from((1000..1020).contains(&row) || (2000..2020).contains(&row));
+            writeln!(readings, "{},{}", 60 * row, dice.normal() + fault).unwrap();
+        }
+        std::fs::write(recording.join("readings.csv"), readings).unwrap();
+        // The first two labels are one fault, the last has nothing to find, and the second fault has no label.
+        std::fs::write(recording.join("incidents.csv"), "start,end\n60000,60300\n60600,61140\n150000,150600\n")
+            .unwrap();
+
+        let set = Set::read(folder.path(), |_| true).unwrap();
+        let mut tally = Tally::default();
+        tally.add(&set.recordings[0], &pages(&set.recordings[0].data).unwrap());
+        assert_eq!(tally, Tally { faults: 2, found: 1, false_pages: 1, repeats: 0 });
+
+        std::fs::write(recording.join("readings.csv"), "time,flow\n0,1\n60,high\n").unwrap();
+        let error = format!("{:#}", Set::read(folder.path(), |_| true).err().unwrap());
+        assert!(error.contains("pump") && error.contains("line 3: \"high\" is not a number"), "{error}");
+    }
+}

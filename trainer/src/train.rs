@@ -124,3 +124,16 @@ fn recorded(sets: &[Set], judge: &Judge, dice: &mut Dice) -> Examples {
     }
     examples
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_seed_alone_decides_the_weights() {
+        let weights = |seed| train(&[], &Effort { seed, rounds: 2, streams: 12, steps: 5 }).unwrap().to_bytes();
+        let first = weights(1);
+        assert!(first == weights(1) && first != weights(2));
+        assert!(Judge::from_bytes(&first).is_some_and(|judge| judge.to_bytes() == first));
+    }
+}

@@ -22,44 +22,22 @@ impl Features {
             score * score * score
         };
         let view = View { stream, floor, sign: 1f32.copysign((push(level) + push(residual)).reduce_add()) };
-        let [a, b, c, d, e, f] = view.contrasts(level, floor, view.sign);
-        let [g, h, i, j, k, l] = view.contrasts(residual, floor, view.sign);
-        let [m, _, n, o, p, _] = view.contrasts(&stream.spread, Stream::floor_of(1.0), 1.0);
-        let ([q, r, s], [t, u, v, w]) = (view.range(), view.shape());
-        let (x, y, z) = (view.newest(), view.noise(), view.clock());
-        Self([
-            a,
-            b,
-            c,
-            d,
-            e,
-            f,
-            g,
-            h,
-            i,
-            j,
-            k,
-            l,
-            m,
-            n,
-            o,
-            p,
-            q,
-            r,
-            s,
-            t,
-            u,
-            v,
-            w,
-            x,
-            y,
-            z,
-            view.kinks(),
-            view.company(),
-            view.age(),
-            view.local(),
-            view.episode(episode),
-        ])
+        let [spread, _, spread_overall, first, third, _] = view.contrasts(&stream.spread, Stream::floor_of(1.0), 1.0);
+        let parts: [&[Lanes]; 7] = [
+            &view.contrasts(level, floor, view.sign),
+            &view.contrasts(residual, floor, view.sign),
+            &[spread, spread_overall, first, third],
+            &view.range(),
+            &view.shape(),
+            &[view.newest(), view.noise(), view.clock(), view.kinks()],
+            &[view.company(), view.age(), view.local(), view.episode(episode)],
+        ];
+        let (mut groups, mut filled) = ([Lanes::ZERO; GROUPS], 0);
+        for part in parts {
+            groups[filled..][..part.len()].copy_from_slice(part);
+            filled += part.len();
+        }
+        Self(groups)
     }
 }
 

@@ -78,7 +78,6 @@ pub struct Learned {
     first: Vec<(Time, f64)>,
     episode: Option<Box<Episode>>,
     odds: Odds,
-
     stream: Stream,
 }
 
@@ -123,22 +122,7 @@ impl Learned {
         if self.is_learning() {
             return Verdict { log_ratio: 0.0, concern: NOTHING.concern };
         }
-        let is_weighed = self.episode.as_ref().is_some_and(|episode| episode.is_being_weighed());
-        let mut scores = NOTHING;
-        if is_unusual || (is_weighed && self.stream.age.is_multiple_of(4)) {
-            scores = judge(&Question::new(&Features::of(&self.stream, self.episode.as_deref()), is_weighed));
-        }
-        // What matters is a change too, unless it is the one that the alarm already has.
-        let is_known = self.episode.as_ref().is_some_and(|episode| is_weighed || episode.is_unwanted);
-        scores.change = if is_known {
-            scores.change
-        } else {
-            scores.change.max(scores.concern.min(scores.change + BENEFIT_OF_DOUBT))
-        };
-        let is_settling = !self.is_settled();
-        if let Some(episode) = self.episode.as_ref().filter(|_| is_settling) {
-            scores.change = if episode.has_stepped_further(&self.stream) { OBVIOUS } else { NOTHING.change };
-        }
+        let (is_settling, mut scores) = (!self.is_settled(), self.scores(is_unusual, judge));
         if settings.watch != Watch::default() {
             scores = self.wanted(settings.watch, scores);
         }
@@ -153,6 +137,25 @@ impl Learned {
         Verdict { log_ratio, concern: self.odds.concern(scores.concern) }
     }
 
+    #[inline(always)]
+    fn scores(&self, is_unusual: bool, judge: impl FnOnce(&Question) -> Scores) -> Scores {
+        let episode = self.episode.as_deref();
+        let is_weighed = episode.is_some_and(Episode::is_being_weighed);
+        let Scores { change, concern } = match is_unusual || (is_weighed && self.stream.age.is_multiple_of(4)) {
+            true => judge(&Question::new(&Features::of(&self.stream, episode), is_weighed)),
+            false => NOTHING,
+        };
+        let change = match episode {
+            // The averages still show the last change, so the network cannot tell a further one from it.
+            Some(episode) if episode.is_settling() && episode.has_stepped_further(&self.stream) => OBVIOUS,
+            Some(episode) if episode.is_settling() => NOTHING.change,
+            Some(episode) if is_weighed || episode.is_unwanted => change,
+            // What matters is a change too, unless it is the one that is known already.
+            _ => change.max(concern.min(change + BENEFIT_OF_DOUBT)),
+        };
+        Scores { change, concern }
+    }
+
     /// Says whether the stream is doing anything unusual.
     #[inline(always)]
     fn learn(&mut self, settings: &Settings, time: Time, x: f64) -> bool {
@@ -161,11 +164,9 @@ impl Learned {
             if self.first.len() == LEARNING {
                 self.stream = Stream::new(settings, &std::mem::take(&mut self.first));
             }
-
             return false;
         }
         let is_unusual = self.stream.push(settings, time, x);
-
         if let Some(episode) = &mut self.episode
             && episode.advance()
         {

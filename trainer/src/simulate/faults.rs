@@ -25,6 +25,8 @@ enum Kind {
     Gain,
     /// It reads one value far from its usual ones.
     Dead,
+    /// Its pattern stops where it is: a ramp levels off, or a machine stays on.
+    Halt,
     /// What is due on the timetable does not happen.
     Missed,
 }
@@ -101,17 +103,20 @@ fn plan_one(dice: &mut Dice, draft: &Draft, start: usize, flaps: bool) -> Plan {
     let swing = deviation(&draft.pattern[recent.clone()]).hypot(deviation(&draft.wander[recent]));
     let has_pattern = f64::from(draft.pattern[start] > 3.0 && draft.pattern[start] < 10.0 * swing);
     let has_timetable = f64::from(start as f64 * draft.gap > 4.0 * DAY && draft.scheduled.iter().any(|&x| x > 0.0));
+    let moving = deviation(&draft.pattern[start.saturating_sub(300)..start]);
+    let is_patterned = moving > 3.0 * restlessness(draft, start, 100);
     let lasting = if flaps { 0.1 } else { 1.0 };
     let kind = dice.pick(&[
         (Step, (0.36 + 0.3 * has_timetable) * lasting),
         (Pulse, if flaps { 1.0 } else { 0.3 }),
         (Jolt, 0.04),
-        (Drift, 0.1 * lasting),
+        (Drift, if is_patterned { 0.25 } else { 0.1 } * lasting),
         (Spread, 0.08),
         (Stuck, 0.04 + 0.15 * has_pattern),
         (Dead, 0.04),
         (Gain, 0.45 * has_pattern),
         (Missed, 0.6 * has_timetable),
+        (Halt, 0.3 * f64::from(start > 500 && has_timetable == 0.0 && is_patterned)),
     ]);
     let unit = restlessness(draft, start, dice.pick(&[(2, 0.6), (60, 0.4)]));
     // A faint change can be seen only in a stream that is otherwise steady.
@@ -127,6 +132,9 @@ fn plan_one(dice: &mut Dice, draft: &Draft, start: usize, flaps: bool) -> Plan {
     ]);
     let mut size =
         if dice.chance(0.12) { dice.scale(1.0, 6.0) * swing.max(unit) } else { dice.scale(low, high) * unit };
+    if kind == Drift && is_patterned {
+        size = dice.scale(0.4, 3.0) * moving;
+    }
     if let Readout::Rounded { step } = draft.readout {
         size = if unit < step / 2.0 { (size / step).ceil() * step } else { size };
     }
@@ -153,6 +161,7 @@ fn apply(dice: &mut Dice, draft: &Draft, damage: &mut Damage, start: &mut usize,
         Kind::Drift => (true, dice.scale(20.0, 1500.0) as usize),
         Kind::Spread | Kind::Stuck => (kind == Kind::Spread && dice.chance(0.5), 30 + 3 * length),
         Kind::Gain => (dice.chance(0.3), 3 * length),
+        Kind::Halt => (true, 600),
         _ => (false, length),
     };
     let span = start..if is_lasting { end } else { end.min(start + length) };
@@ -169,6 +178,10 @@ fn apply(dice: &mut Dice, draft: &Draft, damage: &mut Damage, start: &mut usize,
         Kind::Jolt => shift(&mut |_, k| 2.0 * size * (-4.0 * (k - 1.0) / length as f64).exp()),
         Kind::Drift => shift(&mut |_, k| 3.0 * size * (k / length as f64).min(1.0)),
         Kind::Gain => shift(&mut |i, k| (factor - 1.0) * draft.pattern[i] * (k / rise).min(1.0)),
+        Kind::Halt => {
+            shift(&mut |i, _| draft.pattern[start] - draft.pattern[i]);
+            Concern::By(120)
+        }
         Kind::Missed => shift(&mut |i, _| -draft.scheduled[i]),
         Kind::Spread if is_noisy => {
             let is_louder = damage.noise[start] < 1.0 || (damage.noise[start] < 3.0 && dice.chance(0.75));
@@ -198,10 +211,12 @@ fn apply(dice: &mut Dice, draft: &Draft, damage: &mut Damage, start: &mut usize,
     let last = if is_lasting { start + PATIENCE.max(length) } else { span.end + 1 }.min(end - 1);
     // A pattern that has been scaled for good takes days to learn.
     let relearning = if kind == Kind::Gain && is_lasting { (4.0 * DAY / draft.gap).min(6000.0) as usize } else { 0 };
-    let settled = start + length + relearning;
+    let settled = if kind == Kind::Halt { end } else { start + length + relearning };
     // Recordings of services hold few of these, and many harmless things that look somewhat like them.
     let is_scheduled = draft.scheduled[start] > 0.0 && start as f64 * draft.gap > 8.0 * DAY;
-    let stake = if is_scheduled || matches!(kind, Kind::Stuck | Kind::Missed) { 5.0 } else { 1.0 };
+    let is_machine = kind == Kind::Gain && !draft.wander.iter().any(|&x| x != 0.0);
+    let stake =
+        if is_scheduled || is_machine || matches!(kind, Kind::Stuck | Kind::Missed | Kind::Halt) { 5.0 } else { 1.0 };
     Some(Fault { start, last, settled, concern, stake })
 }
 

@@ -133,7 +133,7 @@ fn restless(dice: &mut Dice, draft: &mut Draft) {
         (ramp, 0.08),
         (trend, 0.12),
         (swing, 0.15),
-        (bursts, 0.18),
+        (bursts, 0.22),
     ]);
     habit(dice, draft);
     for (habit, probability) in
@@ -219,8 +219,13 @@ fn swing(dice: &mut Dice, draft: &mut Draft) {
 }
 
 fn bursts(dice: &mut Dice, draft: &mut Draft) {
-    let (rate, size, variety, length) =
-        (dice.scale(0.003, 0.07), dice.scale(2.0, 15.0), dice.between(0.1, 0.7), dice.scale(0.5, 8.0));
+    let (rate, size, variety, length) = (
+        dice.scale(0.005, 0.07),
+        dice.scale(2.0, 40.0).powf(dice.pick(&[(1.0, 0.7), (1.4, 0.3)])),
+        dice.between(0.1, 0.8),
+        dice.scale(0.5, 8.0),
+    );
+    let roughness = dice.between(0.0, 0.7);
     let (is_two_sided, fades, mut seen) = (dice.chance(0.25), dice.chance(0.5), 0);
     for start in 0..draft.len() {
         if !dice.chance(rate) {
@@ -229,10 +234,15 @@ fn bursts(dice: &mut Dice, draft: &mut Draft) {
         let length = 1 + dice.exponential(length) as usize;
         let size = size * (variety * dice.normal()).exp() * if is_two_sided { dice.sign() } else { 1.0 };
         for (i, x) in draft.wander[start..].iter_mut().take(length).enumerate() {
-            *x += if fades { size * (-2.0 * i as f64 / length as f64).exp() } else { size };
+            *x += size
+                * if fades {
+                    (-2.0 * i as f64 / length as f64).exp()
+                } else {
+                    dice.between(1.0 - roughness, 1.0 + roughness)
+                };
         }
         seen += 1;
-        draft.excuse(start..start + 2 * length + 8, ((seen - 3) as f32 / 12.0).clamp(0.0, 0.5));
+        draft.excuse(start..start + 2 * length + 8, ((seen - 3) as f32 / 12.0).clamp(0.0, 1.0));
     }
 }
 

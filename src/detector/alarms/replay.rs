@@ -135,7 +135,7 @@ impl Alarms {
         } else if cx.is_learned(id) {
             // A sensor that is still learning has no normal of its own to give.
             let quoted = movement.before.zip(movement.after).filter(|_| !movement.is_of_spread());
-            let quoted = quoted.map(|(before, after)| Normal::new(before, (after - before).abs() / 6.0));
+            let quoted = quoted.map(|(before, after)| Normal::new(before, (after - before).abs() / 6.0, false));
             member.normal = member.normal.take().or_else(|| cx.evidence.change(id).2).or(quoted);
             self.confirm(id);
         }

@@ -65,7 +65,7 @@ impl Evidence for Script {
         let Says::Moved(from, to, _) = self.says[&id] else { return (None, Movement::default(), None) };
         let (name, change) = (["a", "b"][id.0 as usize].to_owned(), Some(ChangeKind::Level));
         let movement = Movement { name, change, before: Some(from), after: Some(to), ..Movement::default() };
-        (Some(self.now), movement, Some(Normal::new(from, 1.0)))
+        (Some(self.now), movement, Some(Normal::new(from, 1.0, false)))
     }
 
     fn follow(&self, id: SensorId, _: &mut Normal) -> Standing {
@@ -193,7 +193,7 @@ fn a_slow_sensors_info_alarm_waits_for_a_hundred_readings() {
 fn a_quiet_warning_gives_way_only_to_a_change_that_merits_a_warning() {
     let mut it = Machine::new();
     it.run(1, A, Says::Moved(0.0, 20.0, 3.0));
-    it.run(100, A, Says::Rests(-3.0));
+    it.run(90, A, Says::Rests(-3.0));
     assert_eq!(it.run(1, A, Says::Moved(20.0, 40.0, 3.0)), ["n-1 Warning: a rose from 0 to 40"]);
     it.run(200, A, Says::Rests(-3.0));
     assert_eq!(it.run(1, A, Says::Moved(40.0, 45.0, -3.0)), ["n-1 Warning: a rose from 0 to 45"]);
@@ -207,6 +207,15 @@ fn a_quiet_warning_gives_way_only_to_a_change_that_merits_a_warning() {
     let events = it.run(1, A, Says::Rests(2.0));
     assert_eq!(events, ["n-1 Superseded: a rose from 0 to 90", "n-2 Warning: a rose from 25 to 90"]);
     assert_eq!(it.alarms.old_normal(A).unwrap().band(), [-3.0, 3.0]);
+}
+
+#[test]
+fn a_far_larger_change_soon_after_a_warning_is_a_new_fault() {
+    let mut it = Machine::new();
+    it.run(1, A, Says::Moved(0.0, 5.0, 1.0));
+    it.run(10, A, Says::Rests(-3.0));
+    let events = it.run(1, A, Says::Moved(5.0, 500.0, 5.0));
+    assert_eq!(events, ["n-1 Superseded: a rose from 0 to 500", "n-2 Warning: a rose from 5 to 500"]);
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn largest_jump(readings: &[(Time, f64)], window: Window, scratch: &mut Vec<f64>
                 break;
             }
             let scale = level.abs().max(distance);
-            let against = |noise: f64, share: f64| libm::log1p(distance / (noise + share * scale));
+            let against = |noise: f64, share: f64| libm::log1p((distance / (noise + share * scale)).min(MAX_RATIO));
             sum += (against(usual, LEVEL_SHARES[0]) + against(record, LEVEL_SHARES[1])) / 2.0;
             novelty += libm::log((distance / record).clamp(1.0, MAX_RATIO));
             // One reading alone counts for half.

@@ -92,6 +92,12 @@ impl Channel {
         self.contrast(against) / self.size(against, floor)
     }
 
+    /// Whether its slowest averages have long been moving at one pace.
+    pub fn is_ramping(&self, floor: Lanes) -> bool {
+        let slowest = Lanes::from_array([0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 1.0]);
+        (self.trend.abs() * slowest).simd_gt(self.size(Against::Trend, floor) * CLIP).any()
+    }
+
     /// For each lane, the record of this rank on the side where its contrast now is.
     #[inline(always)]
     pub fn record(&self, rank: usize) -> Lanes {

@@ -75,10 +75,10 @@ pub struct Normal {
 }
 
 impl Normal {
-    /// `level` is net of the sensor's season, if it has one.
-    pub fn new(level: f64, spread: f64) -> Self {
+    /// If it `is_seasonal`, its `level` is net of the sensor's season.
+    pub fn new(level: f64, spread: f64, is_seasonal: bool) -> Self {
         let spread = spread.max(level.abs() * f64::EPSILON).max(f64::MIN_POSITIVE);
-        Self { level, spread, is_seasonal: true, wander: [1.0; LANES], redundancy: 1.0, support: 16, ..Self::default() }
+        Self { level, spread, is_seasonal, wander: [1.0; LANES], redundancy: 1.0, support: 16, ..Self::default() }
     }
 
     pub(super) fn before(finding: &Finding, stream: &Stream) -> Self {
@@ -87,14 +87,13 @@ impl Normal {
         let spread = stream.frame.outer_length(sizes[1] * DEVIATION_PER_SIZE);
         let wander = std::array::from_fn(|lane| sizes[1..=lane.max(1)].iter().fold(0.0, |a, &b| b.max(a)) / sizes[1]);
         let mut this = Self {
-            is_seasonal: finding.is_seasonal,
             seasonal: finding.seasonal,
             wander,
             redundancy: f64::from((sizes[3] / sizes[1]).powi(2) * 2.0 * WINDOWS[3]).clamp(1.0, BACK),
             support: finding.support,
             is_stuck: finding.change.kind == ChangeKind::Stuck,
             readings: finding.readings,
-            ..Self::new(finding.level, spread)
+            ..Self::new(finding.level, spread, finding.is_seasonal)
         };
         let variance =
             this.in_deviations(finding.deviation).powi(2).max(f64::from(!this.is_stuck && finding.readings < 8));
@@ -161,7 +160,9 @@ impl Normal {
     /// Whether the readings since the change, taken together, have become just like those before it.
     fn has_faded(&self, old: f64) -> bool {
         let Regime { mean, variance, count } = self.regime;
-        !self.is_stuck && count >= 4.0 * BACK && mean * mean < 0.03 * old && (0.5..1.5 * old).contains(&variance)
+        // The old level is itself only an estimate, and a poor one if it rests on few readings.
+        let slack = 0.03 + 8.0 / f64::from(self.support.max(8)) * count / MEMORY;
+        !self.is_stuck && count >= 4.0 * BACK && mean * mean < slack * old && (0.5..1.5 * old).contains(&variance)
     }
 
     /// How far from this normal, in standard deviations, readings are taken to vary once they are back.

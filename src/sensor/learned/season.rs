@@ -85,6 +85,8 @@ struct Tally {
     count: u32,
     jump: f32,
     miss: f32,
+    /// It fell on a day of the week that is known to be quiet.
+    is_day_off: bool,
 }
 
 impl Tally {
@@ -273,6 +275,8 @@ impl Seasons {
             weekly_jump: hours.iter().map(|hour| hour.jump).fold(Surprise(0), Ord::max),
             weekly_miss: hours.iter().map(|hour| hour.miss).fold(Surprise(0), Ord::max),
         };
+        let (gain, offset) = self.weekday(index);
+        self.bin.is_day_off = gain < 0.8;
         self.expected = bins[1].usual().map(|usual| {
             let [before, after] = [0, 2].map(|side| bins[side].usual().unwrap_or(usual));
             let rise = if self.is_interpolated { gentler(usual - before, after - usual) } else { 0.0 };
@@ -280,7 +284,6 @@ impl Seasons {
             let is_switch = rise.abs() > swing / 16.0 && bins[1].usual_jump > Surprise::of(swing / 2.0);
             let (middle, rise, slack) =
                 if is_switch { (before.midpoint(after), 0.0, swing / 2.0) } else { (usual, rise, 0.0) };
-            let (gain, offset) = self.weekday(index);
             let (at_end, slope) = (gain * (middle + rise / 2.0) + offset, gain * rise / self.width() as f32);
             Expected { at_end, slope, slack: gain * slack }
         });
@@ -300,7 +303,7 @@ impl Seasons {
         let bins = (bin - reach..=bin + reach).filter(|&bin| self.hour_of(bin) == hour);
         let (sum, count) =
             bins.filter_map(|bin| self.bin_at(bin).usual()).fold((0.0, 0.0), |(sum, n), x| (sum + x, n + 1.0));
-        let mean = sum / count;
+        let mean = if count > 0.0 { sum / count } else { self.floor };
         let gain = 1.0 + (excess / (mean - self.floor).max(excess.abs())).min(0.0);
         (gain, excess + (1.0 - gain) * mean)
     }
@@ -327,7 +330,8 @@ impl Seasons {
     }
 
     fn store_bin(&mut self, tally: Tally) {
-        if tally.count == 0 {
+        // Days off are left out, or a weekend and one holiday would outvote the working days.
+        if tally.count == 0 || tally.is_day_off {
             return;
         }
         if tally.index >= self.cycle_end {
@@ -344,7 +348,8 @@ impl Seasons {
         let jump = Surprise::of(tally.jump);
         if bin.last_jump.0 > 0 {
             // It is forgotten slowly, so that a switch is still expected after a weekend or a missed run.
-            bin.usual_jump = bin.usual_jump.towards(jump.min(bin.last_jump), 2).max(Surprise(bin.usual_jump.0.saturating_sub(1)));
+            bin.usual_jump =
+                bin.usual_jump.towards(jump.min(bin.last_jump), 2).max(Surprise(bin.usual_jump.0.saturating_sub(1)));
             bin.usual_miss = bin.usual_miss.towards(Surprise::of(tally.miss), 3);
         }
         bin.last_jump = jump;

@@ -58,13 +58,18 @@ impl Stream {
         let reach = 3.0 * this.noise / Lanes::from_array(WINDOWS).sqrt();
         (this.range, this.age, this.noise_count) = (Range::new(-reach, reach), AGE, AGE);
         this.learn_pace(settings, recent);
+        let mut blocks: Vec<_> =
+            recent.iter().map(|&(start, value)| Block { start, value, seasonal: 0.0, step: this.noise }).collect();
         if let (Some(seasons), Some(cycle)) = (&mut this.seasons, &seed.cycle)
             && cycle.period.as_nanos() == seasons.period() as u128
             && !cycle.values.is_empty()
         {
             let values = cycle.values.iter().map(|&value| frame.inner_length(value.into()) as f32);
             *seasons = Seasons::from_shape(seasons.period(), values);
-            this.seasonal = seasons.expect(time, &settings.zone, 0.0);
+            for block in &mut blocks {
+                this.seasonal = seasons.expect(block.start, &settings.zone, 0.0).or(this.seasonal);
+                block.seasonal = this.seasonal.unwrap_or(0.0);
+            }
             this.residual = this.level.clone();
             if let Some(declared) = this.seasonal.filter(|_| this.is_declared) {
                 this.now =
@@ -72,15 +77,18 @@ impl Stream {
                 this.waiting = this.now;
             }
         }
+        for (block, age) in blocks.iter().cycle().take(AGE as usize / 2).zip(0..) {
+            this.sample.offer(this.now.inner as f32 + this.above(block), age);
+        }
+        for &block in &blocks {
+            this.recent.push(block);
+            this.bounds = [this.bounds[0].min(block.value), this.bounds[1].max(block.value)];
+        }
         // Its level may have moved on since the seed, as it has under an open alarm.
-        let newest = &recent[recent.len().saturating_sub(REVIEW as usize)..];
-        let level = median(newest.iter().map(|&(_, value)| value)).filter(|_| this.seasonal.is_none());
-        this.restart(frame.inner_length(level.unwrap_or(value) - value) as f32, REVIEW);
-        let drawn = recent.iter().cycle().take(AGE as usize / 2).zip(0..);
-        drawn.for_each(|(&(_, value), age)| this.sample.offer(frame.inner(value) as f32, age));
-        for &(start, value) in recent {
-            this.recent.push(Block { start, value, seasonal: this.seasonal.unwrap_or(0.0), step: this.noise });
-            this.bounds = [this.bounds[0].min(value), this.bounds[1].max(value)];
+        if blocks.len() >= REVIEW as usize / 2 {
+            this.restart_here()
+        } else {
+            this.restart(0.0, 1)
         }
         this
     }

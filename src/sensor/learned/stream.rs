@@ -200,7 +200,8 @@ impl Stream {
                         excess.fast_max(self.residual.push(step - (expected - last), self.spike, rates, floor, GATE));
                     self.seasonal = Some(expected);
                 }
-                (None, None) => {}
+                // A steady ramp is no cycle, though a day of it makes a shape.
+                (expected, None) if expected.is_none() || self.level.is_ramping(floor) => {}
                 (expected, None) => (self.seasonal, self.residual) = (expected, self.level.clone()),
             }
             // What a season got wrong while it was being learned says little of the stream.
@@ -281,7 +282,8 @@ impl Stream {
     /// Whether its readings have become too large, or too fine, for it to tell them apart.
     pub fn is_out_of_bounds(&self) -> bool {
         let steps = (0..8).map(|ago| (self.recent.reading(ago).value - self.recent.reading(ago + 1).value).abs());
-        let (least, largest) = steps.fold((f64::MAX, 0.0), |(least, largest), step| (step.min(least), step.max(largest)));
+        let (least, largest) =
+            steps.fold((f64::MAX, 0.0), |(least, largest), step| (step.min(least), step.max(largest)));
         let resolution = self.frame.outer_length(self.scale().max(self.now.inner.abs() as f32 / 1e7)) / 1e7;
         self.now.inner.abs() >= BOUND || (least > 0.0 && largest < resolution)
     }

@@ -42,7 +42,7 @@ impl From<Learner> for Lessons {
         let before = first.or(latest).filter(|_| away.is_some_and(|away| away.is_announced)).map(own_units);
         Self {
             seed: present.map(|(level, spread)| Seed { level, spread, cycle }),
-            normal: before.or(present).map(|(level, spread)| Normal::new(level, spread)),
+            normal: before.or(present).map(|(level, spread)| Normal::new(level, spread, mean.is_some())),
             is_beyond_limit: front.as_ref().is_some_and(|front| front.alarmed_by_limit),
             is_limit_waived: front.is_some_and(|front| front.guard.is_some_and(|guard| guard.waived)),
         }

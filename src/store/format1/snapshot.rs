@@ -384,7 +384,17 @@ impl Alarms {
             (SensorId(slot), facts::Closed { breach: Some(Default::default()), ..Default::default() })
         });
         let owed = self.owed.into_iter().map(Alarm::into).collect();
-        (facts::Alarms { so_far: self.so_far, open, closed: closed.collect(), owed, defers_to_log: true, ..Default::default() }, drafts)
+        (
+            facts::Alarms {
+                so_far: self.so_far,
+                open,
+                closed: closed.collect(),
+                owed,
+                defers_to_log: true,
+                ..Default::default()
+            },
+            drafts,
+        )
     }
 }
 

@@ -48,7 +48,8 @@ fn observations(network: usize, times: std::ops::Range<u64>) -> String {
 impl Plant {
     pub fn new() -> Self {
         let webhook = Receiver::start(200);
-        let mut setup = Setup::new().config(&format!("[[notify]]\nwebhook = '{}'", webhook.url()));
+        let mut setup =
+            Setup::new().config(&format!("[[notify]]\nmin_severity = 'info'\nwebhook = '{}'", webhook.url()));
         for name in (0..NETWORKS).map(name) {
             let text =
                 format!("name = '{name}'\nsilent_after = 'never'\n[nodes.pump]\n[sensors.flow]\nnodes = ['pump']");

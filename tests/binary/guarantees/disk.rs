@@ -99,7 +99,9 @@ fn a_damaged_snapshot_falls_back_to_the_older_one() {
         }
         run("backup", &setup.path("backup"), &setup).unwrap();
         drop(server);
-        assert_eq!(setup.database().query_row("SELECT count(*) FROM log", [], |row| row.get(0)), Ok(1), "{damage:?}");
+        // Only the last run's commits are left: its readings, and perhaps a tick for the open incident.
+        let commits = setup.database().query_row("SELECT count(*) FROM log", [], |row| row.get(0));
+        assert!(matches!(commits, Ok(1_u32..=2)), "{damage:?}: {commits:?}");
     }
 }
 

@@ -39,7 +39,7 @@ enum Needs {
 fn needs(method: &str, path: &str) -> Option<Needs> {
     let of_network = path.strip_prefix("/v1/networks/{name}");
     Some(match (method, of_network.unwrap_or(path)) {
-        ("get", "" | "/definition" | "/nodes" | "/neighbourhood" | "/posterior" | "/history") => {
+        ("get", "" | "/definition" | "/nodes" | "/neighbourhood" | "/posterior" | "/history" | "/bands") => {
             Needs::OnPlant(&["read"])
         }
         ("get", "/v1/alarms" | "/v1/alarms/{id}" | "/v1/alarms/{id}/excerpt" | "/v1/events") => {

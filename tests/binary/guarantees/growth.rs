@@ -25,13 +25,14 @@ fn memory_and_disk_level_off_under_churn() {
     let (server, mut random) = (setup.start(), Xoshiro256PlusPlus::seed_from_u64(seed()));
     let (mut memory, mut disk) = ([0; 10], [0; 10]);
     for round in 0..rounds {
+        // It is the end of `up` that says that a target is gone for good.
         let series = |slot: u64| {
             let (pod, age) = ((round + slot) / life * live + slot, (round + slot) % life);
             let level = if pod % 97 == 0 && age + 2 >= life { 9.0 } else { 0.0 };
             let sample = |step, value| Sample { value, millis: 1000 * (round * SAMPLES + step) as i64 };
             let mut samples: Vec<_> = (0..SAMPLES).map(|step| sample(step, level + random.random::<f64>())).collect();
             samples.extend((age + 1 == life).then(|| sample(SAMPLES, END_OF_SERIES)));
-            Series { labels: vec![("__name__", "load".into()), ("instance", format!("pod-{pod}"))], samples }
+            Series { labels: vec![("__name__", "up".into()), ("instance", format!("pod-{pod}"))], samples }
         };
         let body = remote_write::body(Version::V1, (0..live).map(series));
         let post = server.request(Method::POST, "/api/v1/write").header("Content-Type", "application/x-protobuf");

@@ -116,7 +116,7 @@ fn plan_one(dice: &mut Dice, draft: &Draft, start: usize, flaps: bool) -> Plan {
         (Dead, 0.04),
         (Gain, 0.45 * has_pattern),
         (Missed, 0.6 * has_timetable),
-        (Halt, 0.3 * f64::from(start > 500 && has_timetable == 0.0 && is_patterned)),
+        (Halt, 0.9 * f64::from(start > 300 && has_timetable == 0.0 && is_patterned)),
     ]);
     let unit = restlessness(draft, start, dice.pick(&[(2, 0.6), (60, 0.4)]));
     // A faint change can be seen only in a stream that is otherwise steady.

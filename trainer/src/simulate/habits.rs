@@ -25,7 +25,7 @@ enum Family {
 pub fn draw(dice: &mut Dice) -> Draft {
     use Family::*;
     let family =
-        dice.pick(&[(Steady, 0.38), (Still, 0.035), (Sparse, 0.05), (Restless, 0.33), (Machine, 0.07), (Daily, 0.18)]);
+        dice.pick(&[(Steady, 0.38), (Still, 0.035), (Sparse, 0.05), (Restless, 0.33), (Machine, 0.1), (Daily, 0.18)]);
     let mut draft = blank(dice, family);
     noise(dice, &mut draft, family);
     match family {
@@ -130,7 +130,7 @@ fn restless(dice: &mut Dice, draft: &mut Draft) {
     let habit = dice.pick(&[
         (wander as fn(&mut Dice, &mut Draft), 0.4),
         (walk, 0.17),
-        (ramp, 0.08),
+        (ramp, 0.16),
         (trend, 0.12),
         (swing, 0.15),
         (bursts, 0.22),
@@ -165,7 +165,7 @@ fn walk(dice: &mut Dice, draft: &mut Draft) {
         draft.noise.fill(0.0);
     }
     // It is so common that its false alarms count for more.
-    draft.blame.iter_mut().for_each(|blame| *blame *= 8.0);
+    draft.blame.iter_mut().for_each(|blame| *blame *= 12.0);
     let mut position = 0.0;
     for wander in &mut draft.wander {
         position += size * dice.normal();
@@ -175,7 +175,7 @@ fn walk(dice: &mut Dice, draft: &mut Draft) {
 
 /// A steady rise, or a start-up that levels off.
 fn ramp(dice: &mut Dice, draft: &mut Draft) {
-    let (slope, settling) = (dice.scale(0.01, 30.0), if dice.chance(0.3) { dice.scale(30.0, 2000.0) } else { 1e9 });
+    let (slope, settling) = (dice.scale(0.01, 10.0), if dice.chance(0.3) { dice.scale(30.0, 2000.0) } else { 1e9 });
     draft
         .pattern
         .iter_mut()

@@ -9,7 +9,7 @@ use self::streams::{AT, CHANGES, HABITS, HABITS_KNOWN, HAZARD, NORMAL, SECOND, S
 use super::*;
 
 const MINUTE: i64 = 60 * SECOND;
-const RUNS: u64 = 12;
+const RUNS: u64 = 40;
 
 fn alarms(readings: &[f64]) -> Vec<streams::Alarm> {
     streams::alarms(&Settings::default(), SECOND, readings)
@@ -70,8 +70,8 @@ fn an_alarm_says_what_changed() {
 fn a_faint_change_is_no_concern_and_a_plain_one_is() {
     let warned =
         |stream| sole_alarms(&Settings::default(), 0..RUNS, stream).iter().filter(|it| it.warned.is_some()).count();
-    assert!(warned(|s| s.noise() + 0.8 * s.step()) <= 1);
-    assert!(warned(|s| s.noise() + 8.0 * s.step()) >= RUNS as usize - 1);
+    assert!(warned(|s| s.noise() + 0.8 * s.step()) <= 2);
+    assert!(warned(|s| s.noise() + 8.0 * s.step()) >= RUNS as usize - 3);
 }
 
 #[test]

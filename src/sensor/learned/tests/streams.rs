@@ -69,7 +69,7 @@ pub const CHANGES: [(&str, i64, Stream); 21] = [
     ("a last digit", 20, |s| (0.4 * s.noise() + s.step()).round()),
     ("another constant", 8, |s| 5.0 + 2.0 * s.step()),
     ("beyond a fast cycle", 6, |s| s.noise() + if s.index < AT { 20.0 * s.cycle(12.0) } else { 45.0 }),
-    ("a machine that weakens", 25, |s| 0.5 * s.noise() + (20.0 - 7.0 * s.step()) * s.duty(8..20)),
+    ("a machine that weakens", 100, |s| 0.5 * s.noise() + (20.0 - 7.0 * s.step()) * s.duty(8..20)),
     ("a machine that stays on", 300, |s| s.noise() + 20.0 * s.duty(30..90).max(s.step())),
 ];
 

@@ -19,6 +19,8 @@ const ROUNDS_TO_UNFOLD: u32 = 20;
 const ROUNDS_TO_QUIET: u32 = 100;
 /// So is one this many times as large as all before it.
 const DWARFING: f64 = 20.0;
+/// Sensors beside an alarm whose concerns are asked, which bounds the work on a very large node.
+const MOST_WITNESSES: usize = 64;
 const CLOSED_NORMALS_KEPT: usize = 4;
 
 impl Open {
@@ -99,8 +101,8 @@ impl Alarms {
         member.further = is_outward.then(|| (since, movement.clone()));
         member.normal = member.normal.take().or(normal);
         let rounds = &mut self[key].rounds;
-        if is_outward && rounds.now - rounds.moved < ROUNDS_TO_QUIET && is_later {
-            // One move after another is the same fault going on.
+        if is_outward && is_later && growth < 1.0 && rounds.now - rounds.moved < ROUNDS_TO_QUIET {
+            // One small move after another is the same fault going on.
             rounds.stirred = rounds.now;
         }
         rounds.moved = rounds.now;
@@ -322,8 +324,7 @@ impl Alarms {
         minor.dedup();
         for key in minor {
             let Some(open) = self.open.get(&key) else { continue };
-            let members: Vec<_> = open.members.keys().copied().collect();
-            let (severity, open) = (self.severity(cx, key, &members), &self[key]);
+            let (severity, open) = (self.severity(cx, key, &self.witnesses(cx, open)), &self[key]);
             let is_old = cx.time.since(open.alarm.raised_at) >= DAY && open.rounds.now >= ROUNDS_TO_ACCEPT;
             // A change that has only just come may yet prove serious.
             let is_still = open.rounds.now - open.rounds.moved >= ROUNDS_TO_UNFOLD;
@@ -333,6 +334,14 @@ impl Alarms {
                 self.escalate(cx, key, severity);
             }
         }
+    }
+
+    /// An alarm's members, and while they are moving, the sensors beside them that have not crossed themselves.
+    fn witnesses(&self, cx: Context, open: &Open) -> Vec<SensorId> {
+        let is_moving = !open.members.is_empty() && open.rounds.now - open.rounds.moved <= ROUNDS_TO_UNFOLD;
+        let nodes = open.node.or_else(|| open.suspects.first().copied()).filter(|_| is_moving);
+        let beside = nodes.iter().flat_map(|&node| cx.sensors_on(node)).take(MOST_WITNESSES);
+        open.members.keys().chain(beside.filter(|&id| !self.index.changed.contains_key(id))).copied().collect()
     }
 
     fn severity(&mut self, cx: Context, key: Key, sensors: &[SensorId]) -> Severity {

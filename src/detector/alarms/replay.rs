@@ -133,10 +133,15 @@ impl Alarms {
         if movement.limit.is_some() {
             member.breach = Some(Breach::default());
         } else if cx.is_learned(id) {
-            // A sensor that is still learning has no normal of its own to give.
+            // The sensor may have no normal of its own to give, or may have started from the changed level.
             let quoted = movement.before.zip(movement.after).filter(|_| !movement.is_of_spread());
+            let fits = |normal: &Normal| {
+                let middle = normal.band()[0].midpoint(normal.band()[1]);
+                quoted.is_none_or(|(before, after)| (middle - before).abs() <= (middle - after).abs())
+            };
+            let own = cx.evidence.change(id).2.filter(fits);
             let quoted = quoted.map(|(before, after)| Normal::new(before, (after - before).abs() / 6.0, false));
-            member.normal = member.normal.take().or_else(|| cx.evidence.change(id).2).or(quoted);
+            member.normal = member.normal.take().or(own).or(quoted);
             self.confirm(id);
         }
     }

@@ -21,6 +21,9 @@ pub enum Against {
     LongRun,
 }
 
+/// A channel's usual sizes, and the readings that they rest on.
+pub type Sizes = ([Lanes; 3], Lanes);
+
 const CONTRASTS: [Against; 3] = [Against::Baseline, Against::Trend, Against::LongRun];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -144,9 +147,15 @@ impl Channel {
         self.learned *= 0.6;
     }
 
-    /// Makes its usual sizes rest on few readings, so that they soon follow a new noise.
-    pub fn unlearn(&mut self, readings: f32) {
-        self.learned = self.learned.fast_min(Lanes::splat(readings));
+    /// Makes its usual sizes rest on few readings, so that they soon follow a new noise. Returns them as they were.
+    pub fn unlearn(&mut self, readings: f32) -> Sizes {
+        let learned = self.learned;
+        self.learned = learned.fast_min(Lanes::splat(readings));
+        (self.usual, learned)
+    }
+
+    pub fn recall(&mut self, sizes: Sizes) {
+        (self.usual, self.learned) = sizes;
     }
 
     /// Starts every average again at `level`, which is given less the newest value.

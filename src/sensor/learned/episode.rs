@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::change::Finding;
 
 use super::normal::Normal;
-use super::stream::Stream;
+use super::stream::{Noise, Stream};
 
 /// Readings after a change for which the averages run on. A burst that ends by then is learned whole, and a change that
 /// lasts has shown its new level.
@@ -29,8 +29,8 @@ pub struct Episode {
     /// The averages have begun again at least once.
     pub has_settled: bool,
     pub has_mattered: bool,
-    /// The stream has learned a greater noise, which it must unlearn if it comes back.
-    pub is_noisier: bool,
+    /// From before the stream learned a greater one, for when it comes back.
+    pub old_noise: Option<Noise>,
     /// No alarm knows of it, as it is against the sensor's `direction` or under its `min_change`.
     pub is_unwanted: bool,
 }
@@ -49,7 +49,7 @@ impl Episode {
 
             has_settled: false,
             has_mattered: false,
-            is_noisier: false,
+            old_noise: None,
             is_unwanted: false,
         }
     }
@@ -58,7 +58,10 @@ impl Episode {
     pub fn note(&mut self, finding: &Finding, stream: &Stream) {
         if self.quiet >= WEIGHING && self.has_mattered {
             // The earlier change has had its say, so a further one is weighed from where that led.
-            *self = Self { is_noisier: self.is_noisier, ..Self::new(Normal::before(finding, stream), finding, stream) };
+            *self = Self {
+                old_noise: self.old_noise.take(),
+                ..Self::new(Normal::before(finding, stream), finding, stream)
+            };
         }
         self.reached = self.distance(stream, 1);
         (self.quiet, self.shift) = (0, stream.frame.inner_length(finding.shift) as f32);

@@ -171,8 +171,7 @@ impl Learned {
             && episode.advance()
         {
             if self.stream.is_noisier() {
-                episode.is_noisier = true;
-                self.stream.relearn_noise();
+                episode.old_noise.get_or_insert(self.stream.relearn_noise());
             }
             self.restart();
         }
@@ -239,8 +238,8 @@ impl Learned {
 
     /// It is back at this normal, and the way back was no change.
     pub fn resume(&mut self, normal: &Normal) {
-        if self.episode.as_ref().is_some_and(|episode| episode.is_noisier) {
-            self.stream.relearn_noise();
+        if let Some(noise) = self.episode.take().and_then(|episode| episode.old_noise) {
+            self.stream.recall_noise(noise);
         }
         if self.stream.has_begun {
             normal.restore(&mut self.stream);

@@ -62,7 +62,7 @@ pub struct Normal {
     redundancy: f64,
     /// The readings that `level` rests on.
     support: u32,
-    is_stuck: bool,
+    kind: ChangeKind,
 
     readings: u32,
     regime: Regime,
@@ -91,12 +91,14 @@ impl Normal {
             wander,
             redundancy: f64::from((sizes[3] / sizes[1]).powi(2) * 2.0 * WINDOWS[3]).clamp(1.0, BACK),
             support: finding.support,
-            is_stuck: finding.change.kind == ChangeKind::Stuck,
+            kind: finding.change.kind,
             readings: finding.readings,
             ..Self::new(finding.level, spread, finding.is_seasonal)
         };
-        let variance =
-            this.in_deviations(finding.deviation).powi(2).max(f64::from(!this.is_stuck && finding.readings < 8));
+        let variance = this
+            .in_deviations(finding.deviation)
+            .powi(2)
+            .max(f64::from(this.kind != ChangeKind::Stuck && finding.readings < 8));
         // The readings that raised the alarm were picked for being extreme, so they count half.
         let count = (f64::from(finding.readings) / 2.0).clamp(2.0, MEMORY);
         this.regime = Regime { mean: this.in_deviations(finding.shift), variance, count };
@@ -120,7 +122,8 @@ impl Normal {
             self.regime = Regime { mean: x, variance: 1.0, count: 2.0 };
         }
         let old = self.tolerance().powi(2);
-        let evidence = if self.is_stuck && stream.repeats.run >= 3 { -BACK } else { self.weigh(x, old) };
+        let evidence =
+            if self.kind == ChangeKind::Stuck && stream.repeats.run >= 3 { -BACK } else { self.weigh(x, old) };
         self.regime.add(x);
         if self.evidence == 0.0 {
             (self.since, self.candidate) = (stream.now.time, Regime::default());
@@ -162,7 +165,12 @@ impl Normal {
         let Regime { mean, variance, count } = self.regime;
         // The old level is itself only an estimate, and a poor one if it rests on few readings.
         let slack = 0.03 + 8.0 / f64::from(self.support.max(8)) * count / MEMORY;
-        !self.is_stuck && count >= 4.0 * BACK && mean * mean < slack * old && (0.5..1.5 * old).contains(&variance)
+        let is_as_noisy = match self.kind {
+            ChangeKind::Level | ChangeKind::Slope => variance < 4.0 * old,
+            ChangeKind::Spread => (0.5..1.5 * old).contains(&variance),
+            ChangeKind::Stuck => false,
+        };
+        is_as_noisy && count >= 4.0 * BACK && mean * mean < slack * old
     }
 
     /// How far from this normal, in standard deviations, readings are taken to vary once they are back.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
-use super::channel::{Against, Channel, MEMORY};
+use super::channel::{Against, Channel, MEMORY, Sizes};
 use super::extent::{Kinks, Range, Repeats, Sample};
 use super::lanes::{Lanes, Rates, TINY, WINDOWS, median, rough_log2};
 use super::recent::{Block, Recent};
@@ -52,6 +52,14 @@ pub struct Reading {
     pub value: f64,
     pub inner: f64,
     pub declared: Option<f32>,
+}
+
+/// What a stream had learned of its noise, kept while a fault makes it noisier.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Noise {
+    size: f32,
+    count: u32,
+    channels: Vec<Sizes>,
 }
 
 /// Laid out as written, so that what every reading touches comes first.
@@ -255,9 +263,19 @@ impl Stream {
         median((0..12).map(|ago| self.recent.reading(ago).step)).is_some_and(|step| step > 1.6 * self.scale())
     }
 
-    pub fn relearn_noise(&mut self) {
-        self.noise_count = REVIEW;
-        self.channels().for_each(|channel| channel.unlearn(REVIEW as f32));
+    /// Sets out to learn a new noise quickly, and returns the old.
+    pub fn relearn_noise(&mut self) -> Noise {
+        let count = std::mem::replace(&mut self.noise_count, REVIEW);
+        Noise {
+            size: self.noise,
+            count,
+            channels: self.channels().map(|channel| channel.unlearn(REVIEW as f32)).collect(),
+        }
+    }
+
+    pub fn recall_noise(&mut self, noise: Noise) {
+        (self.noise, self.noise_count) = (noise.size, noise.count);
+        self.channels().zip(noise.channels).for_each(|(channel, sizes)| channel.recall(sizes));
     }
 
     /// Restarts at the level of the last few readings.

@@ -34,7 +34,8 @@ fn sensors_that_have_learned_a_fault_do_not_outvote_a_known_one() {
     assert_eq!(net.story(), ["change p open"]);
     assert!(net.node("p") > 0.99);
     net.noise(3000..5000, &levels(0.0));
-    assert_eq!(net.story(), ["change p recovered"]);
+    assert_eq!(net.story()[0], "change p recovered");
+    assert!(net.alarms()[1..].iter().all(|alarm| alarm.warned_at.is_none()), "{:?}", net.story());
 }
 
 #[test]

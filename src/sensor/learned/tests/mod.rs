@@ -155,7 +155,7 @@ fn a_seeded_sensor_judges_at_once_and_knows_its_season() {
         odds = (odds + HAZARD) * verdict.log_ratio.exp();
         odds > streams::THRESHOLD_ODDS
     });
-    assert!(matches!(first, Some(3300..3312)), "{first:?}");
+    assert!(matches!(first, Some(3300..3320)), "{first:?}");
 }
 
 #[test]

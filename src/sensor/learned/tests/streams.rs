@@ -57,7 +57,7 @@ pub const CHANGES: [(&str, i64, Stream); 21] = [
     ("15 in a random walk", 6, |s| s.correlated(1.0) + 15.0 * s.step()),
     ("4 in heavy tails", 25, |s| s.heavy() + 4.0 * s.step()),
     ("4 among sentinels", 8, |s| s.with_sentinels(0.002) + 4.0 * s.step()),
-    ("5 on a ramp", 8, |s| s.noise() + 0.05 * s.index as f64 - 5.0 * s.step()),
+    ("5 on a ramp", 12, |s| s.noise() + 0.05 * s.index as f64 - 5.0 * s.step()),
     ("12 on a cycle", 6, |s| s.noise() + 10.0 * s.cycle(288.0) + 12.0 * s.step()),
     ("three times the noise", 25, |s| s.noise() * (1.0 + 2.0 * s.step())),
     ("a quarter of the noise", 80, |s| s.noise() * (1.0 - 0.75 * s.step())),

@@ -35,6 +35,7 @@ fn main() {
     for (name, stream) in changes.chain([("a cycle that drifts by 0.02", CREEPING_CYCLE)]) {
         let found = sole_alarms(&Settings::default(), SEEDS, stream);
         let delay = median(found.iter().map(|alarm| alarm.raised - AT));
+        let delay = if found.is_empty() { "none".to_owned() } else { delay.to_string() };
         println!("{name:>34}: one alarm in {:3}% of runs, median delay {delay}", 100 * found.len() / SEEDS.count());
     }
 

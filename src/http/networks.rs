@@ -226,6 +226,10 @@ pub fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     if body.trim_ascii().is_empty() {
         return Err(Error::invalid("the body is empty, must be a JSON object"));
     }
+    // Serde would take a list for the fields in their order.
+    if body.trim_ascii().starts_with(b"[") {
+        return Err(Error::invalid("the body is a list, must be a JSON object"));
+    }
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body)).map_err(Error::invalid)
 }
 

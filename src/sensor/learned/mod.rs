@@ -131,7 +131,7 @@ impl Learned {
         }
         // Sensors that begin together would all voice their first doubts at once, which would add up to an alarm.
         let trust = ((self.stream.age as f32 - LEARNING as f32) / (2 * LEARNING) as f32).clamp(0.0, 1.0);
-        let log_ratio = self.odds.update(scores.change, trust, hazard);
+        let log_ratio = self.odds.update(scores.change, trust, scores.change > 0.0 && self.stream.is_far_out(), hazard);
         // A sensor at rest argues a little against a change. One that has just changed has no such argument.
         let log_ratio = if is_settling && log_ratio > -1.0 { log_ratio.max(0.0) } else { log_ratio };
         Verdict { log_ratio, concern: self.odds.concern(scores.concern) }

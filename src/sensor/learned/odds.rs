@@ -10,6 +10,8 @@ const AT_THRESHOLD: f32 = 13.8;
 const NATS_PER_SCORE: f32 = 1.4;
 /// Those log odds for a sensor that sees nothing unusual.
 const AT_REST: f32 = 1.0;
+/// The prior of one sensor in a few hundred. Plain changes clear it on their scores alone.
+const LARGE_NETWORK: f64 = 3e-7;
 /// Enough for ten million sensors and any threshold in use.
 const CERTAIN: f32 = 60.0;
 
@@ -21,11 +23,13 @@ pub struct Odds {
     persistence: f32,
     /// The same for its concern.
     insistence: f32,
+    /// Readings in a row that have scored high and lain far out.
+    lasted: f32,
 }
 
 impl Default for Odds {
     fn default() -> Self {
-        Self { now: AT_REST, persistence: 0.0, insistence: 0.0 }
+        Self { now: AT_REST, persistence: 0.0, insistence: 0.0, lasted: 0.0 }
     }
 }
 
@@ -33,17 +37,30 @@ impl Odds {
     /// `ℓ = log(R′ (1 − ρ) / (R + ρ))`, which takes a filter's odds from `R` to the `R′` that `score` stands for.
     /// A score that is short of the threshold counts only as far as `trust`, from 0 to 1.
     #[inline(always)]
-    pub fn update(&mut self, score: f32, trust: f32, hazard: f64) -> f64 {
+    pub fn update(&mut self, score: f32, trust: f32, is_gross: bool, hazard: f64) -> f64 {
         let at_rest = self.is_at_rest();
         let aged = if at_rest {
             libm::logf(1.0 + std::f32::consts::E)
         } else {
             self.now + libm::log1pf(libm::expf(-self.now))
         };
+        self.lasted = if is_gross { self.lasted + 1.0 } else { 0.0 };
         self.persistence = earned(self.persistence, score - 1.0);
-        self.now = (AT_THRESHOLD + NATS_PER_SCORE * score + self.persistence).clamp(AT_REST, CERTAIN);
+        self.now = (AT_THRESHOLD + NATS_PER_SCORE * score + self.persistence + self.for_lasting(hazard))
+            .clamp(AT_REST, CERTAIN);
         self.now = if score < 0.0 { AT_REST + (self.now - AT_REST) * trust } else { self.now };
         f64::from(self.now - aged) - hazard
+    }
+
+    /// The networks' scores stop rising at about 3 in a young sensor, which the prior of one sensor in 100,000 would
+    /// outweigh for ever. So a gross change earns back, by lasting, what the size of a large network has cost it.
+    #[inline(always)]
+    fn for_lasting(&self, hazard: f64) -> f32 {
+        if self.lasted <= 2.0 {
+            return 0.0;
+        }
+        let cost = libm::log(LARGE_NETWORK / hazard).max(0.0) as f32;
+        (3.0 * (self.lasted - 2.0)).min(cost + cost.min(4.0))
     }
 
     /// The concern, grown by how long it has been high, so that a plain fault that lasts clears any bar.

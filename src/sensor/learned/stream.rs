@@ -258,6 +258,11 @@ impl Stream {
         (0..2).for_each(|_| self.range.end_block(self.levels()));
     }
 
+    /// Whether the last few readings lie several times further out than it takes to be unusual.
+    pub fn is_far_out(&self) -> bool {
+        self.residual().score(Against::Baseline, self.floor()).as_array()[3].abs() > 3.0 * GATE
+    }
+
     /// Whether the last readings are far noisier than it is used to.
     pub fn is_noisier(&self) -> bool {
         median((0..12).map(|ago| self.recent.reading(ago).step)).is_some_and(|step| step > 1.6 * self.scale())

@@ -159,6 +159,20 @@ fn a_seeded_sensor_judges_at_once_and_knows_its_season() {
 }
 
 #[test]
+fn a_gross_change_in_a_young_sensor_alarms_among_a_million() {
+    let hazard = HAZARD / 1e6;
+    for seed in 0..20 {
+        let (mut sensor, mut odds) = (Learned::new(), 0.0);
+        let raised = (0..).zip(readings(seed, 150, |s| s.noise() + 40.0 * s.during(120..150))).find(|&(index, x)| {
+            let verdict = sensor.observe(&Settings::default(), Time(index * MINUTE), x, hazard);
+            odds = (odds + hazard) * verdict.log_ratio.exp();
+            odds > streams::THRESHOLD_ODDS
+        });
+        assert!(matches!(raised, Some((121..135, _))), "seed {seed}: {raised:?}");
+    }
+}
+
+#[test]
 fn only_wanted_changes_alarm() {
     let raised = |direction, min_change, stream: streams::Stream| {
         let settings = Settings { watch: Watch { direction, min_change }, ..Settings::default() };

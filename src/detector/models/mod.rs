@@ -26,7 +26,7 @@ use crate::sensor::learned::{self, ChangeKind, Learned, Normal};
 use crate::sensor::{Angle, Counter, Dating};
 
 /// Of the stored shape and meaning of a [`Model`] and a pool. Raise the first half whenever this module's part changes.
-pub const VERSION: u32 = 3 << 16 | learned::VERSION;
+pub const VERSION: u32 = 4 << 16 | learned::VERSION;
 
 /// A sensor has moved with its node if its own readings have raised its odds this far above its prior.
 const ODDS_GAIN_TO_MOVE: f64 = 300.0;
@@ -67,8 +67,8 @@ pub struct Learner {
     learned: Learned,
 }
 
-// With room to align it, a larger one would be rounded up from 3,584 bytes to 4,096.
-const _: () = assert!(size_of::<Learner>() <= 3552);
+// With room to align it, a larger one would be rounded up from 4,096 bytes to 5,120.
+const _: () = assert!(size_of::<Learner>() <= 4064);
 
 impl Default for Model {
     fn default() -> Self {

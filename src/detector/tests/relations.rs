@@ -48,6 +48,23 @@ fn a_probe_that_leaves_its_twins_is_named_until_it_is_back() {
 }
 
 #[test]
+fn a_loose_contact_is_one_warning_and_glitches_that_were_always_there_are_none() {
+    let glitch = |second: i64, every: i64| f64::from(second % every == 0) * 2.0;
+    let mut net = Timeline::new("");
+    net.probes(0..2000, |second| glitch(second, 300));
+    assert_eq!(net.warnings(), []);
+    net.probes(2000..2600, |second| glitch(second, 9));
+    let [alarm] = &net.warnings()[..] else { panic!("{:?}", net.story()) };
+    assert!(names(alarm) == ["m/b"] && alarm.outcome.is_none(), "{}", alarm.summary);
+    net.probes(2600..2800, |_| 0.0);
+    assert_eq!(net.warnings().iter().map(|it| it.outcome).collect::<Vec<_>>(), [Some(Outcome::Recovered)]);
+
+    let mut net = Timeline::new("");
+    net.probes(0..4000, |second| glitch(second, 9));
+    assert_eq!(net.warnings(), []);
+}
+
+#[test]
 fn closing_the_alarm_makes_the_new_relation_normal() {
     let mut net = Timeline::new("");
     net.probes(0..1520, |second| f64::from(second >= 1500));

@@ -1,6 +1,7 @@
 //! What a sensor should read, going by other sensors.
 
 mod explanation;
+mod flicker;
 mod moments;
 mod record;
 mod relation;
@@ -8,6 +9,7 @@ mod relation;
 use std::time::Duration;
 
 pub use self::explanation::{Expected, Explanation};
+pub use self::flicker::MEMORY as FLICKER_MEMORY;
 pub use self::moments::{INPUTS, Sample};
 pub use self::relation::{Culprit, Relation};
 

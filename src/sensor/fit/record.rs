@@ -50,7 +50,7 @@ impl Record {
     pub fn learn(&mut self, memory: f64) {
         self.count = (self.count + 1.0).min(memory);
         let [quick, slow] = self.measures();
-        let tame = self.latest().abs().min(CLIP * (self.mean_square.sqrt() + quick + slow));
+        let tame = self.latest[0].abs().min(CLIP * (self.mean_square.sqrt() + quick + slow));
         self.mean_square += (tame * tame - self.mean_square) / self.count;
         self.swings = self.swings.saturating_add((self.measures[1].now * self.measures[1].swing < 0.0).into());
         for Measure { now, swing, furthest } in &mut self.measures {
@@ -71,9 +71,10 @@ impl Record {
         self.measures.iter_mut().for_each(|measure| (measure.now, measure.swing) = (0.0, 0.0));
     }
 
+    /// Misses, newest first.
     #[inline]
-    pub fn latest(&self) -> f64 {
-        self.latest[0]
+    pub fn last_two(&self) -> [f64; 2] {
+        self.latest
     }
 
     pub fn mean_square(&self) -> f64 {

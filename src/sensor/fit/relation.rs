@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::flicker::Flicker;
 use super::memory;
 use super::moments::{INPUTS, Line, Moments, Sample};
 use super::record::Record;
@@ -31,6 +32,7 @@ pub struct Relation {
     /// For the record's measures, once the relation has earned them.
     bars: Option<[f64; 2]>,
     record: Record,
+    flicker: Flicker,
     recent: Sample,
     since_fit: u8,
     /// The lowest and highest that each input has been.
@@ -83,12 +85,34 @@ impl Relation {
     /// The strain that is left once rounding to these `grains` is allowed for, and that a line says little about what
     /// lies beyond all that it has seen.
     pub fn sure_strain(&self, sample: &Sample, grains: &Sample) -> f64 {
+        self.strain(self.doubt(sample, grains))
+    }
+
+    /// Says whether the sample that it has just followed is a lone miss: wild, beyond doubt, and after a good one.
+    #[inline]
+    pub fn follow_flicker(&mut self, sample: &Sample, grains: impl FnOnce() -> Sample) -> bool {
+        let ([now, before], bar) = (self.record.last_two().map(f64::abs), self.bars.map_or(f64::MAX, |[bar, _]| bar));
+        let is_miss = now > WILD * bar && before <= bar && now > WILD * bar + self.doubt(sample, &grains());
+        self.flicker.follow(is_miss);
+        if is_miss {
+            // The blame must go by this sample, as the others show nothing.
+            self.recent = *sample;
+        }
+        is_miss
+    }
+
+    /// How often it has lately had lone misses, as a share of the bar for that.
+    pub fn flicker(&self) -> f64 {
+        self.flicker.strain()
+    }
+
+    fn doubt(&self, sample: &Sample, grains: &Sample) -> f64 {
         let doubt = |i: usize| {
             let [low, high] = self.ranges[i].map(f64::from);
             (low - sample[i]).max(sample[i] - high).max(0.0) + grains[i] / 2.0
         };
         let slopes = self.line.iter().flat_map(|line| line.slopes).enumerate();
-        self.strain(slopes.map(|(i, slope)| slope.abs() * doubt(i)).sum::<f64>() + grains[INPUTS] / 2.0)
+        slopes.map(|(i, slope)| slope.abs() * doubt(i)).sum::<f64>() + grains[INPUTS] / 2.0
     }
 
     #[inline]
@@ -125,7 +149,7 @@ impl Relation {
         if self.line.is_some() {
             self.record.learn(memory);
         }
-        if self.bars.is_none_or(|[bar, _]| self.record.latest().abs() <= WILD * bar) {
+        if self.bars.is_none_or(|[bar, _]| self.record.last_two()[0].abs() <= WILD * bar) {
             let is_first = self.moments.weight() == 0.0;
             for (range, x) in self.ranges.iter_mut().zip(sample.map(|x| x as f32)) {
                 *range = if is_first { [x, x] } else { [range[0].min(x), range[1].max(x)] };
@@ -145,6 +169,7 @@ impl Relation {
         let explains = |left: f64| left < MOST_UNEXPLAINED * variance && variance.is_finite();
         self.line = Some(self.best_line()).filter(|line| explains(line.variance));
         self.record.fade(f64::from(SAMPLES_PER_FIT) / memory);
+        self.flicker.fade(f64::from(SAMPLES_PER_FIT) / memory);
         let bars = self.record.bars().filter(|_| self.line.is_some() && explains(self.record.mean_square()));
         let bars = bars.map(|bars| bars.map(|bar| bar.max(LOWEST_BAR * variance.sqrt())));
         self.bars = bars.filter(|[quick, _]| *quick < HIGHEST_BAR * variance.sqrt());
@@ -153,5 +178,6 @@ impl Relation {
     /// What the latest samples showed was a fault, and says nothing of the relation.
     pub fn disregard(&mut self) {
         self.record.clear();
+        self.flicker.clear();
     }
 }

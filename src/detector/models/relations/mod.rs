@@ -147,6 +147,10 @@ impl Relations {
                 watcher.departure = Some(Departure::of(sensor));
                 self.traces[sensor.slot()].stay_away(false);
             }
+            Turn::Flickered => {
+                watcher.departure = Some(Departure::intermittent(accuse(topology, id, watcher).0));
+                return self.report(topology, id, watcher);
+            }
             Turn::Serious => return self.report(topology, id, watcher),
             Turn::Rejoined { unrest } => self.unrest[node()].add(unrest, round),
         }

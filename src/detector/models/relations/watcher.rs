@@ -6,7 +6,7 @@ use super::trace::Trace;
 use crate::detector::facts::SensorId;
 use crate::detector::topology::{Id, Remap};
 use crate::observation::Time;
-use crate::sensor::fit::{INPUTS, Relation, Sample};
+use crate::sensor::fit::{FLICKER_MEMORY, INPUTS, Relation, Sample};
 
 /// A strain below this is calm, and one above 1 is a departure.
 const CALM: f64 = 0.5;
@@ -40,6 +40,8 @@ pub struct Departure {
     /// The sensor that left.
     pub sensor: SensorId,
     pub is_reported: bool,
+    /// It shows only in lone readings.
+    is_intermittent: bool,
     rounds: u32,
     strained: u32,
     calm: u32,
@@ -54,6 +56,8 @@ pub enum Turn {
     /// It no longer holds, or cannot be followed.
     Lost,
     Left,
+    /// Lone misses have become so common that they are a serious departure.
+    Flickered,
     /// A departure that has not been reported is serious.
     Serious,
     /// With how much that counts against the node's relations, from 0 to 1.
@@ -64,7 +68,11 @@ pub enum Turn {
 
 impl Departure {
     pub fn of(sensor: SensorId) -> Self {
-        Self { sensor, is_reported: false, rounds: 0, strained: 1, calm: 0, peak: 1.0 }
+        Self { sensor, is_reported: false, is_intermittent: false, rounds: 0, strained: 1, calm: 0, peak: 1.0 }
+    }
+
+    pub fn intermittent(sensor: SensorId) -> Self {
+        Self { is_intermittent: true, ..Self::of(sensor) }
     }
 }
 
@@ -116,30 +124,29 @@ impl Watcher {
             return Turn::Nothing;
         }
         let strain = self.relation.follow(&sample);
+        let partners = &self.partners;
+        let is_miss = self.relation.follow_flicker(&sample, || grains(traces, id, partners));
         self.departure.take_if(|departure| is_reported && !departure.is_reported);
-        if self.departure.is_some() {
+        if let Some(departure) = &mut self.departure {
+            departure.calm = if is_miss && departure.is_intermittent { 0 } else { departure.calm };
             return self.follow_departure(traces, id, &sample, strain, caution());
         }
-        if strain < CALM {
+        if strain < CALM && self.relation.flicker() < CALM {
             self.calm_at = time;
         }
         if is_reported {
             // Another relation has said who left.
             self.relation.disregard();
             Turn::Nothing
-        } else if strain > 1.0 && self.sure_strain(traces, id, &sample) > 1.0 {
+        } else if strain > 1.0 && self.relation.sure_strain(&sample, &grains(traces, id, &self.partners)) > 1.0 {
             Turn::Left
+        } else if is_miss && self.relation.flicker() > caution() {
+            Turn::Flickered
         } else if !is_disturbed && self.relation.learn(&sample, pace) {
             Turn::Fitted
         } else {
             Turn::Nothing
         }
-    }
-
-    #[cold]
-    fn sure_strain(&self, traces: &[Trace], id: SensorId, sample: &Sample) -> f64 {
-        let grains = std::array::from_fn(|it| self.sensor_at(id, it).map_or(0.0, |id| traces[id.slot()].grain()));
-        self.relation.sure_strain(sample, &grains)
     }
 
     /// By its position in a sample.
@@ -156,7 +163,7 @@ impl Watcher {
         strain: f64,
         caution: f64,
     ) -> Turn {
-        let sure = self.sure_strain(traces, id, sample);
+        let sure = self.relation.sure_strain(sample, &grains(traces, id, &self.partners));
         let Some(departure) = &mut self.departure else { return Turn::Nothing };
         departure.rounds = departure.rounds.saturating_add(1);
         departure.peak = departure.peak.max(sure as f32);
@@ -165,7 +172,8 @@ impl Watcher {
         let is_calm = if departure.is_reported { strain.min(2.0 * sure) } else { sure } < CALM;
         departure.calm = if is_calm { departure.calm + 1 } else { 0 };
         let trace = &mut traces[departure.sensor.slot()];
-        if departure.calm >= (departure.strained / 2).clamp(ROUNDS_TO_REJOIN[0], ROUNDS_TO_REJOIN[1]) {
+        let least = if departure.is_intermittent { 2 * FLICKER_MEMORY } else { ROUNDS_TO_REJOIN[0] };
+        if departure.calm >= (departure.strained / 2).clamp(least, ROUNDS_TO_REJOIN[1]) {
             // One that barely passed the bar says little about one that goes far beyond it.
             let weight = ((departure.peak - 1.0) / (SERIOUS_STRAIN as f32 - 1.0)).min(1.0);
             let unrest = if departure.strained < BRIEF_ROUNDS { weight } else { 0.0 };
@@ -184,4 +192,13 @@ impl Watcher {
             () => Turn::Nothing,
         }
     }
+}
+
+/// The rounding of each part of a sample.
+#[cold]
+fn grains(traces: &[Trace], own: SensorId, partners: &[(SensorId, u8)]) -> Sample {
+    let mut grains = [0.0; INPUTS + 1];
+    grains.iter_mut().zip(partners).for_each(|(grain, (id, _))| *grain = traces[id.slot()].grain());
+    grains[INPUTS] = traces[own.slot()].grain();
+    grains
 }

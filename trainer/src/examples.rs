@@ -6,10 +6,10 @@
 
 use std::ops::Range;
 
-use onset::sensor::learned::{Judge, PLAIN_CONCERN, Scores};
+use onset::sensor::learned::{Inputs, Judge, PLAIN_CONCERN, Scores};
 
 use crate::labels::{Concern, Fault, Labelled};
-use crate::replay::{Answer, Inputs, Replay, replay};
+use crate::replay::{Answer, Replay, replay};
 use crate::simulate::Dice;
 
 /// The network's outputs.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use candle_core::{Device, Tensor, Var};
 use candle_nn::{AdamW, Optimizer, ParamsAdamW};
-use onset::sensor::learned::{FEATURES, HIDDEN, Layer, Network, Question};
+use onset::sensor::learned::{HIDDEN, Layer, NETWORK_FEATURES, Network, Question};
 
 use crate::examples::Example;
 use crate::simulate::Dice;
@@ -40,7 +40,7 @@ impl Model {
                 Var::from_vec(biases, (1, sizes[1]), &Device::Cpu)?,
             ))
         };
-        Ok(Self { layers: [FEATURES, HIDDEN[0], HIDDEN[1], 1].windows(2).map(layer).collect::<Result<_>>()? })
+        Ok(Self { layers: [NETWORK_FEATURES, HIDDEN[0], HIDDEN[1], 1].windows(2).map(layer).collect::<Result<_>>()? })
     }
 
     pub fn copy(&self) -> Result<Self> {
@@ -77,7 +77,7 @@ impl Model {
         for step in 0..steps {
             let progress = (step as f64 + 0.5) / steps as f64;
             optimizer.set_learning_rate(rate * (progress * 20.0).min(1.0 - progress));
-            let mut batch = Batch { inputs: Vec::with_capacity(rows * FEATURES), ..Batch::default() };
+            let mut batch = Batch { inputs: Vec::with_capacity(rows * NETWORK_FEATURES), ..Batch::default() };
             draws.iter().for_each(|draw| draw.add_to(&mut batch, &noise, dice));
             let tensor = |values: Vec<f32>| Tensor::from_vec(values, (rows, ()), &Device::Cpu);
             let scores = self.scores(&tensor(batch.inputs)?, &ones)?;
@@ -143,9 +143,9 @@ impl<'a> Draw<'a> {
             let index = self.cumulative.partition_point(|&sum| sum < point);
             let importance = self.cumulative[index] - index.checked_sub(1).map_or(0.0, |index| self.cumulative[index]);
             let example = self.source.examples[index];
-            let noise = &noise[dice.below(noise.len() - FEATURES)..];
+            let noise = &noise[dice.below(noise.len() - NETWORK_FEATURES)..];
             let noisy = |(&input, noise): (&i16, &f32)| f32::from(input) * Question::RESOLUTION + noise;
-            batch.inputs.extend(example.inputs.iter().zip(noise).map(noisy));
+            batch.inputs.extend(example.inputs[..NETWORK_FEATURES].iter().zip(noise).map(noisy));
             batch.signs.push(sign(example));
             batch.margins.push(example.margin);
             batch.weights.push(example.weight * self.weight / importance as f32);

@@ -1,5 +1,6 @@
 //! Makes the weights of onset's learned sensor, from a simulator and any folders of labelled recordings.
 
+mod boost;
 mod examples;
 mod fit;
 mod labels;
@@ -57,7 +58,7 @@ fn main() -> Result<()> {
     match Command::parse() {
         Command::Train { data, effort, out } => {
             let judge = train::train(&data.read(false)?, &effort)?;
-            std::fs::write(&out, judge.to_bytes()).with_context(|| format!("cannot write {}", out.display()))
+            std::fs::write(&out, judge.to_bytes()?).with_context(|| format!("cannot write {}", out.display()))
         }
         Command::Score(data) => score::print(&data.read(true)?),
     }

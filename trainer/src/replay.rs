@@ -2,15 +2,13 @@
 //! would, so that the network is trained on the states that its own decisions lead to.
 
 use onset::observation::Time;
-use onset::sensor::learned::{FEATURES, Judge, Learned, Normal, Scores, Settings, Standing};
+use onset::sensor::learned::{Inputs, Judge, Learned, Normal, Scores, Settings, Standing};
 
 /// The default prior, and the log odds over it at which the default threshold is reached.
 const HAZARD: f64 = 1e-4;
 const THRESHOLD: f64 = 13.8;
 /// An alarm that never mattered is accepted after this many seconds.
 const ACCEPTED_AFTER: f64 = 86_400.0;
-
-pub type Inputs = [i16; FEATURES];
 
 /// A reading that the network was asked about.
 pub struct Answer {

@@ -36,10 +36,7 @@ pub struct Effort {
     /// Decides the simulated streams and every other draw
     #[arg(long, default_value_t = 1)]
     pub seed: u64,
-    /// Runs from successive seeds, whose networks for concern are averaged
-    #[arg(long, default_value_t = 3)]
-    pub runs: u64,
-    /// Rounds of replaying and fitting in each run
+    /// Rounds of replaying and fitting
     #[arg(long, default_value_t = 9)]
     pub rounds: u64,
     /// Simulated streams in each round
@@ -50,16 +47,7 @@ pub struct Effort {
     pub steps: usize,
 }
 
-/// The first run's network for a change, and every run's for concern.
 pub fn train(sets: &[Set], effort: &Effort) -> Result<Judge> {
-    let mut judge = run(sets, effort)?;
-    for later in 1..effort.runs {
-        judge.concerns.extend(run(sets, &Effort { seed: effort.seed.wrapping_add(later), ..*effort })?.concerns);
-    }
-    Ok(judge)
-}
-
-fn run(sets: &[Set], effort: &Effort) -> Result<Judge> {
     let (started, dice) = (Instant::now(), &mut Dice::new(effort.seed));
     let (mut change, mut judge) = (Model::new(dice)?, None);
     let (mut simulations, mut recordings) = (Vec::new(), Vec::new());
@@ -96,7 +84,7 @@ fn run(sets: &[Set], effort: &Effort) -> Result<Judge> {
         let change_loss = fit(&mut change, CHANGE, FOR_CHANGE)?;
         let mut concern = change.copy()?;
         let concern_loss = fit(&mut concern, CONCERN, FOR_CONCERN)?;
-        judge = Some(Judge { change: change.network()?, concerns: vec![concern.network()?] });
+        judge = Some(Judge { change: change.network()?, concern: concern.network()?, forest: None });
         eprintln!(
             "round {} of {}: losses {change_loss:.3} and {concern_loss:.3}, {:.0?}",
             round + 1,
@@ -107,7 +95,7 @@ fn run(sets: &[Set], effort: &Effort) -> Result<Judge> {
     judge.context("there must be at least one round")
 }
 
-fn simulated(effort: &Effort, round: u64, judge: Option<&Judge>) -> Examples {
+pub fn simulated(effort: &Effort, round: u64, judge: Option<&Judge>) -> Examples {
     let (costs, mut examples) = (Costs { false_alarm: [4.7, 4.0], weight: 1.0 }, Examples::default());
     let streams = if round < 2 { effort.streams / 4 } else { effort.streams };
     for seed in (0..streams).map(|index| (effort.seed << 40).wrapping_add((round << 32) + index)) {
@@ -116,7 +104,7 @@ fn simulated(effort: &Effort, round: u64, judge: Option<&Judge>) -> Examples {
     examples
 }
 
-fn recorded(sets: &[Set], judge: &Judge, dice: &mut Dice) -> Examples {
+pub fn recorded(sets: &[Set], judge: &Judge, dice: &mut Dice) -> Examples {
     let mut examples = Examples::default();
     for set in sets {
         let faults = set.recordings.iter().flat_map(|recording| &recording.data.faults);

@@ -1,20 +1,22 @@
-//! What the network is shown: numbers of about unit size, which depend on neither a sensor's offset nor its units.
+//! What the judge is shown: numbers of about unit size, which depend on neither a sensor's offset nor its units.
 
 use super::channel::{Against, Channel};
 use super::episode::Episode;
-use super::lanes::{BASELINE, LANES, Lanes, WINDOWS, log2, rough_log2, squash};
+use super::lanes::{BASELINE, LANES, Lanes, TINY, WINDOWS, log2, rough_log2, squash};
 use super::records::RANKS;
 use super::season::{Memory, Surprise};
 use super::stream::Stream;
 
-const GROUPS: usize = 31;
+const GROUPS: usize = 43;
 pub const FEATURES: usize = GROUPS * LANES;
+/// The networks read this many. The rest, from the backdrop, help only the forest.
+pub const NETWORK_FEATURES: usize = 31 * LANES;
 
 #[derive(Clone, Debug)]
 pub struct Features(pub [Lanes; GROUPS]);
 
 impl Features {
-    /// Signed features are turned so that the move in question is upwards, which halves what the network must learn.
+    /// Signed features are turned so that the move in question is upwards, which halves what there is to learn.
     pub(super) fn of(stream: &Stream, episode: Option<&Episode>) -> Self {
         let (level, residual, floor) = (&stream.level, stream.residual(), stream.floor());
         let push = |channel: &Channel| {
@@ -23,7 +25,7 @@ impl Features {
         };
         let view = View { stream, floor, sign: 1f32.copysign((push(level) + push(residual)).reduce_add()) };
         let [spread, _, spread_overall, first, third, _] = view.contrasts(&stream.spread, Stream::floor_of(1.0), 1.0);
-        let parts: [&[Lanes]; 7] = [
+        let parts: [&[Lanes]; 8] = [
             &view.contrasts(level, floor, view.sign),
             &view.contrasts(residual, floor, view.sign),
             &[spread, spread_overall, first, third],
@@ -31,6 +33,7 @@ impl Features {
             &view.shape(),
             &[view.newest(), view.noise(), view.clock(), view.kinks()],
             &[view.company(), view.age(), view.local(), view.episode(episode)],
+            &view.backdrop(),
         ];
         let (mut groups, mut filled) = ([Lanes::ZERO; GROUPS], 0);
         for part in parts {
@@ -252,5 +255,19 @@ impl View<'_> {
             3.0 * f32::from(episode.has_mattered),
         ];
         squash(Lanes::from_array(raw)) * 0.5
+    }
+
+    /// The move, with and without its season, against the largest before it and against the whole chart.
+    #[inline(always)]
+    fn backdrop(&self) -> [Lanes; 12] {
+        let backdrop = &self.stream.backdrop;
+        let (moves, surprise) = (backdrop.moves(), self.stream.residual().contrast(Against::Baseline));
+        let [[a, b, c, d], [e, f, g, _]] = [self.sign > 0.0, self.sign < 0.0].map(|is_up| backdrop.largest(is_up));
+        let (height, deviation) = (Lanes::splat(backdrop.height() / 4.0), Lanes::splat(backdrop.deviation()));
+        let least = backdrop.deviation() / 1024.0 + TINY;
+        let ratio = |moves: Lanes, size: Lanes| squash(moves * (2.0 * self.sign) / (size + least));
+        let [a, b, c, d, e, f, g, h, i] = [a, b, c, d, e, f, g, height, deviation].map(|size| ratio(moves, size));
+        let [_, recent, _, long] = backdrop.largest(self.sign > 0.0);
+        [a, b, c, d, e, f, g, h, i, ratio(surprise, recent), ratio(surprise, long), ratio(surprise, height)]
     }
 }

@@ -1,6 +1,6 @@
 //! The sensor's arithmetic: eight time scales side by side in one SIMD value, and quick logarithms.
 
-use wide::{f32x8, i32x8};
+use wide::{f32x8, i16x8, i32x8};
 
 pub type Lanes = f32x8;
 
@@ -62,6 +62,19 @@ pub fn rough_log2(x: f32) -> f32 {
 #[inline(always)]
 pub fn squash(x: Lanes) -> Lanes {
     log2(x.abs().fast_min(Lanes::splat(1023.0)) + 1.0).copysign(x)
+}
+
+/// The upper halves of numbers that are not negative. They sort as integers do, and 128 less is half as much.
+#[inline(always)]
+pub fn narrow(x: Lanes) -> i16x8 {
+    let bits: i32x8 = x.to_bits().cast_signed();
+    i16x8::from_i32x8_saturate(bits >> 16)
+}
+
+#[inline(always)]
+pub fn widen(halves: i16x8) -> Lanes {
+    let bits: i32x8 = i32x8::from_i16x8(halves) << 16;
+    Lanes::from_bits(bits.cast_unsigned())
 }
 
 /// The lower of two in the middle.

@@ -1,19 +1,23 @@
 //! A sensor that learns what is normal from its own readings, in constant time and memory.
 //!
 //! Plain signal processing keeps a picture of the `stream`: averages at eight time scales (`channel`) with their past
-//! peaks (`records`), where it has been (`extent`), and what it does at this time of day and week (`season`). When
-//! anything is unusual, `features` reads that picture out, and a small trained `network` says whether the stream has
-//! changed and whether an operator would care (see also `concern`). `odds` turns that into evidence for the filter.
+//! peaks (`records`), where it has been (`extent`), how its chart looks (`backdrop`), and what it does at this time of
+//! day and week (`season`). When anything is unusual, `features` reads that picture out, and a trained `judge` says
+//! whether the stream has changed and whether an operator would care (see also `concern`). `odds` turns that into
+//! evidence for the filter.
 //!
 //! Once an alarm takes a change, the sensor works out what moved and when (`change`), learns the new level (`episode`),
-//! and hands over the `normal` that it left. The package in `trainer/` makes the network's weights.
+//! and hands over the `normal` that it left. The package in `trainer/` makes the judge's weights.
 
+mod backdrop;
 mod change;
 mod channel;
 mod concern;
 mod episode;
 mod extent;
 mod features;
+mod forest;
+mod judge;
 mod lanes;
 mod loudness;
 mod network;
@@ -40,9 +44,11 @@ use self::change::Finding;
 pub use self::change::{Change, ChangeKind};
 use self::channel::Against;
 use self::episode::Episode;
-pub use self::features::FEATURES;
 use self::features::Features;
-pub use self::network::{HIDDEN, Judge, Layer, Network, Question, Scores};
+pub use self::features::{FEATURES, NETWORK_FEATURES};
+pub use self::forest::{DEPTH, Forest, Split, Tree};
+pub use self::judge::{Inputs, Judge, Question, Scores};
+pub use self::network::{HIDDEN, Layer, Network};
 use self::normal::DEVIATION_PER_SIZE;
 pub use self::normal::{Normal, Standing};
 use self::odds::Odds;
@@ -54,7 +60,7 @@ use crate::cache::prefetch_bytes;
 use crate::observation::Time;
 
 /// Of a [`Learned`]'s stored form. One of another version is rebuilt from its [`Seed`].
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 /// Readings until it judges any.
 const LEARNING: usize = 32;
 /// The score of a change that needs no network to see.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wide::{i16x8, i32x8};
 
-use super::lanes::{BASELINE, Lanes, WINDOWS};
+use super::lanes::{BASELINE, Lanes, WINDOWS, narrow, widen};
 
 /// With this many, a few past faults leave the lower ranks to ordinary behaviour.
 pub const RANKS: usize = 8;
@@ -16,7 +16,7 @@ pub struct Records {
     peaks: [Lanes; 2],
     /// Readings since that excursion began.
     lasted: [i16x8; 2],
-    /// Largest first, as the upper halves of `f32`s, which sort as integers do.
+    /// Largest first, and [`narrow`].
     ranks: [[i16x8; RANKS]; 2],
 }
 
@@ -43,8 +43,7 @@ impl Records {
     }
 
     fn rank(&mut self, side: usize, is_over: Lanes) {
-        let bits: i32x8 = (self.peaks[side] & is_over).to_bits().cast_signed();
-        let mut entrant = i16x8::from_i32x8_saturate(bits >> 16);
+        let mut entrant = narrow(self.peaks[side] & is_over);
         for rank in &mut self.ranks[side] {
             (*rank, entrant) = (entrant.max(*rank), entrant.min(*rank));
         }
@@ -61,7 +60,6 @@ impl Records {
     /// Rank 0 is the largest. It is zero until there have been that many.
     #[inline(always)]
     pub fn at(&self, is_up: bool, rank: usize) -> Lanes {
-        let bits: i32x8 = i32x8::from_i16x8(self.ranks[usize::from(is_up)][rank]) << 16;
-        Lanes::from_bits(bits.cast_unsigned())
+        widen(self.ranks[usize::from(is_up)][rank])
     }
 }

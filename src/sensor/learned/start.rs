@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::backdrop::Backdrop;
 use super::channel::Channel;
 use super::extent::{Kinks, Range};
 use super::lanes::{Lanes, TINY, WINDOWS, median, rough_log2};
@@ -56,6 +57,7 @@ impl Stream {
         let mut this = Self::starting_at(frame, (time, value), f32::from(seed.spread > 0.0));
         (this.level, this.spread) = (Channel::of_noise(this.noise, AGE as f32), Channel::of_noise(1.0, AGE as f32));
         let reach = 3.0 * this.noise / Lanes::from_array(WINDOWS).sqrt();
+        this.backdrop = Backdrop::new(0.0, this.noise);
         (this.range, this.age, this.noise_count) = (Range::new(-reach, reach), AGE, AGE);
         this.learn_pace(settings, recent);
         let mut blocks: Vec<_> =
@@ -100,7 +102,7 @@ impl Stream {
         let (level, spread, at) = (Channel::new(fresh.scale()), Channel::new(1.0), Lanes::splat(reading.inner as f32));
         let (seasons, range) = (self.seasons.take(), Range::new(at, at));
         *self = Self { is_declared, usual_gap, quantum, bounds, level, spread, seasons, range, ..fresh };
-        (self.waiting, self.now) = (reading, reading);
+        (self.waiting, self.now, self.backdrop) = (reading, reading, Backdrop::new(reading.inner as f32, 0.0));
     }
 
     fn starting_at(frame: Frame, (time, value): (Time, f64), noise: f32) -> Self {
@@ -114,6 +116,7 @@ impl Stream {
             noise,
             quantum,
             bounds: [value; 2],
+            backdrop: Backdrop::new(first.inner as f32, 0.0),
             ..Self::default()
         };
         (this.log_step, this.kinks) = (rough_log2(this.scale() + TINY), Kinks::new(noise));

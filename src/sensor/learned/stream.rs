@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
+use super::backdrop::Backdrop;
 use super::channel::{Against, Channel, MEMORY, Sizes};
 use super::extent::{Kinks, Range, Repeats, Sample};
 use super::lanes::{Bounded, Lanes, Rates, TINY, WINDOWS, median, rough_log2};
@@ -111,6 +112,7 @@ pub struct Stream {
     pub level: Channel,
     /// Of the logarithms of the steps, less what the level explains.
     pub spread: Channel,
+    pub backdrop: Backdrop,
     pub range: Range,
     pub seasons: Option<Seasons>,
     /// Of the readings less the season, once it has learned one.
@@ -134,6 +136,7 @@ impl Stream {
         }
         let (inner, reading) = (newest.inner, std::mem::replace(&mut self.waiting, newest));
         let (previous, raw_step) = (self.now, (inner - reading.inner).abs() as f32);
+        let last_spike = self.spike;
         self.despike(reading);
         (self.age, self.count) = (self.age.saturating_add(1), self.count.saturating_add(1));
         (self.noise_count, self.unbroken) = (self.noise_count.saturating_add(1), self.unbroken.saturating_add(1));
@@ -146,6 +149,7 @@ impl Stream {
         self.spike_share += (f32::from(self.spike.abs() > 2.0 * self.scale()) + TINY - self.spike_share) * rate;
         self.repeats.push(previous.inner as f32, self.now.value == previous.value, rate);
 
+        self.backdrop.push(reading.inner as f32, step + self.spike - last_spike, self.age);
         self.kinks.push((reading.inner - previous.inner) as f32, rate, self.quantum);
         let is_jolted = self.kinks.latest[1].abs() > 2.0 * GATE * self.kinks.usual.at_least(self.quantum);
         let is_unusual = self.compare(settings, step) || is_jolted;

@@ -95,8 +95,6 @@ fn noise(dice: &mut Dice, draft: &mut Draft, family: Family) {
         }
         // What one reading counts late, the next counts twice.
         ..0.39 => (1..draft.len()).for_each(|i| draft.noise[i - 1] = 0.7 * (draft.noise[i - 1] - draft.noise[i])),
-        // Plain noise is so easy to keep quiet on that speed there should count for more.
-        _ if family == Family::Steady && tails < 0.6 => draft.excuse(0..draft.len(), 0.75),
         _ => {}
     }
     if family != Family::Steady && dice.chance(0.3) {

@@ -52,7 +52,7 @@ pub fn forest(sources: &[(Vec<&Example>, f32)], dice: &mut Dice) -> Forest {
         rows.extend(examples.iter().map(|&example| (example, example.weight * share / faults.max(1.0))));
     }
     let (mut scores, mut forest) = (vec![0.0; rows.len()], Forest::default());
-    for _ in 0..TREES {
+    for _ in 0..400.0 as usize {
         let pull = |(&(example, weight), &score): (&(_, _), &f32)| Pull::of(example, weight, score);
         let pulls: Vec<_> = rows.iter().zip(&scores).map(pull).collect();
         let inputs = rows.iter().map(|(example, _)| &example.inputs);

@@ -55,20 +55,13 @@ fn deadlines(fault: &Fault, output: usize) -> Vec<(Range<usize>, f32)> {
     };
     match (fault.concern, output) {
         (Concern::Labelled, _) => by(&[(12, 0.15), (60, 0.25), (usize::MAX, 0.6)], 1.0),
-        (_, CHANGE) => by(
-            &[
-                (2, 0.08),
-                (4, 0.12),
-                (8, 0.15),
-                (16, 0.15),
-                (32, 0.15),
-                (64, 0.12),
-                (128, 0.2),
-                (200, 0.2),
-                (usize::MAX, 0.3),
-            ],
-            fault.stake.sqrt(),
-        ),
+        (_, CHANGE) => {
+            let (stake, early) = (fault.stake.sqrt(), [(2, 0.08), (4, 0.12), (8, 0.15), (16, 0.15), (32, 0.15)]);
+            let mut deadlines = by(&[&early[..], &[(64, 0.12), (128, 0.2), (usize::MAX, 0.3)]].concat(), stake);
+            // One that was missed at first must still be seen later, when only the slowest averages show it.
+            deadlines.extend([(128..224, 0.15 * stake), (224..usize::MAX, 0.15 * stake)]);
+            deadlines
+        }
         (Concern::By(due), _) => {
             let mut deadlines = by(&[(due + 1, 0.25), (2 * due + 2, 0.3), (4 * due + 8, 0.3)], fault.stake);
             // If it has had no page by then, its lasting must bring one.
@@ -186,7 +179,7 @@ pub fn collect(data: &Labelled, judge: Option<&Judge>, costs: Costs, dice: &mut 
                 }
             }
             // A page is for all of a node's sensors, so each of many answers for less.
-            blamed.push((answer, blame.map(|blame| blame / sensors.sqrt())));
+            blamed.push((answer, blame.map(|blame| blame / sensors.powf(0.5))));
         }
         for stretch in blamed.chunk_by(|a, b| a.0.row / STRETCH == b.0.row / STRETCH) {
             (0..2).for_each(|output| add_healthy(stretch, output, costs, dice, &mut examples[output]));

@@ -58,7 +58,7 @@ impl Ranking {
             Some(interval) => excess(earlier + 1.0, interval).clamp(-2.0 * RARITY, MOST),
             // A network cannot be noisier for its size than its size accounts for.
             None => excess(earlier, USUAL_INTERVAL)
-                .clamp(0.0, (libm::logf(sensors.max(1) as f32) - for_crowd(on_node)).clamp(0.0, MOST)),
+                .clamp(0.0, (libm::logf(sensors.max(1) as f32) - 2.0 * for_crowd(on_node)).clamp(0.0, MOST)),
         }
     }
 }

@@ -228,6 +228,14 @@ impl Seasons {
         })
     }
 
+    /// Whether this step in what is expected is far more than the stream has ever jumped at this time. Then it is only
+    /// where the ends of a cycle fail to meet, as they do when the stream has drifted.
+    #[inline(always)]
+    pub fn is_seam(&self, step: f32) -> bool {
+        let seen = self.memory.last_jump.max(self.memory.usual_jump).max(self.memory.weekly_jump);
+        seen.log2().is_some_and(|seen| rough_log2(step.abs()) > seen + 1.5)
+    }
+
     /// `jump` is how far the reading lay from those before it, and `miss` how far from what was expected.
     #[inline(always)]
     pub fn learn(&mut self, value: f32, jump: f32, miss: f32) {

@@ -224,7 +224,8 @@ impl Stream {
             match (seasons.expect(self.now.time, &settings.zone, seen), known) {
                 (expected, Some((last, residual))) => {
                     let expected = expected.unwrap_or(last);
-                    excess = excess.fast_max(residual.push(step - (expected - last), self.spike, rates, floor, gate));
+                    let due = if seasons.is_seam(expected - last) { 0.0 } else { expected - last };
+                    excess = excess.fast_max(residual.push(step - due, self.spike, rates, floor, gate));
                     self.seasonal = Some(expected);
                 }
                 // A steady ramp is no cycle, though a day of it makes a shape.

@@ -245,6 +245,8 @@ fn apply(dice: &mut Dice, draft: &Draft, damage: &mut Damage, start: &mut usize,
     }
     let is_clean = draft.wander[..start].iter().all(|&x| x == 0.0) && draft.readout == Readout::Exact;
     let margin = if is_clean || stake > 1.0 { 2.0 } else { 0.4 };
+    // Few streams are steady for long enough to show a faint step, so each of those must teach more.
+    let stake = if is_clean && kind == Kind::Step && concern == Concern::Never && start > 3000 { 5.0 } else { stake };
     Some(Fault { start, last, settled, concern, stake, margin })
 }
 

@@ -47,13 +47,17 @@ pub fn draw(dice: &mut Dice) -> Draft {
 
 fn blank(dice: &mut Dice, family: Family) -> Draft {
     let (gap, length) = if family == Family::Daily {
-        let gap = dice.pick(&[(15.0, 0.02), (60.0, 0.15), (300.0, 0.3), (900.0, 0.28), (3600.0, 0.26), (DAY, 0.04)]);
+        let gap = dice.pick(&[(15.0, 0.02), (60.0, 0.25), (300.0, 0.3), (900.0, 0.28), (3600.0, 0.26), (DAY, 0.04)]);
         let days = if dice.chance(0.75) { dice.scale(8.0, 45.0) } else { dice.between(1.0, 8.0) };
         (gap, if gap == DAY { 20.0 * days } else { (days * DAY / gap).min(100_000.0) })
+    } else if family == Family::Restless && dice.chance(0.02) {
+        // From its second day on, a sensor expects yesterday's wandering to come again.
+        let gap = dice.pick(&[(1.0, 0.5), (5.0, 0.5)]);
+        (gap, dice.between(1.3, 3.3) * DAY / gap)
     } else {
         let gap = dice.pick(&[(1.0, 0.42), (15.0, 0.08), (60.0, 0.22), (300.0, 0.1), (3600.0, 0.13), (DAY, 0.05)]);
         // Faint changes show only against a long past.
-        let long = if family == Family::Steady { 0.2 } else { 0.05 };
+        let long = if family == Family::Steady { 0.3 } else { 0.05 };
         let (low, high) = dice.pick(&[((20.0, 1200.0), 0.58), ((1200.0, 7000.0), 0.35), ((7000.0, 25_000.0), long)]);
         (gap, dice.scale(low, high) * if matches!(family, Family::Machine | Family::Sparse) { 3.0 } else { 1.0 })
     };
@@ -318,6 +322,10 @@ fn daily(dice: &mut Dice, draft: &mut Draft) {
     let a_day = (DAY / draft.gap) as usize;
     draft.excuse(0..a_day + a_day / 10, 0.03);
     draft.excuse(0..2 * a_day, 0.2);
+    // Once a week has been seen, whatever it gets wrong of a timetable it would get wrong every day.
+    if draft.scheduled.iter().any(|&x| x > 0.0) {
+        draft.blame.iter_mut().skip(8 * a_day).for_each(|blame| *blame *= 3.0);
+    }
 }
 
 /// Whether each reading falls on a day off. The first of those, and the days after them, look like a fault.
@@ -378,7 +386,7 @@ fn shifts(dice: &mut Dice, draft: &mut Draft, days: &[f64]) {
         let lowest = dice.between(0.2, 0.7);
         levels.iter_mut().zip(operating_points(dice, draft, lowest)).for_each(|(level, point)| *level *= point);
     }
-    if dice.chance(0.35) {
+    if dice.chance(0.5) {
         lag(&mut levels, dice.scale(120.0, 7200.0) / draft.gap);
     }
     let size = dice.scale(5.0, 300.0);

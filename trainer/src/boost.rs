@@ -45,14 +45,14 @@ impl Pull {
 }
 
 /// Each source of examples comes with its share of the loss.
-pub fn forest(sources: &[(Vec<&Example>, f32)], dice: &mut Dice) -> Forest {
+pub fn forest(sources: &[(&[Example], f32)], dice: &mut Dice) -> Forest {
     let mut rows = Vec::new();
     for (examples, share) in sources {
         let faults: f32 = examples.iter().filter(|example| example.is_fault).map(|example| example.weight).sum();
-        rows.extend(examples.iter().map(|&example| (example, example.weight * share / faults.max(1.0))));
+        rows.extend(examples.iter().map(|example| (example, example.weight * share / faults.max(1.0))));
     }
     let (mut scores, mut forest) = (vec![0.0; rows.len()], Forest::default());
-    for _ in 0..400.0 as usize {
+    for _ in 0..TREES {
         let pull = |(&(example, weight), &score): (&(_, _), &f32)| Pull::of(example, weight, score);
         let pulls: Vec<_> = rows.iter().zip(&scores).map(pull).collect();
         let inputs = rows.iter().map(|(example, _)| &example.inputs);
@@ -85,7 +85,10 @@ fn splits(sample: &[(&Inputs, Pull)], dice: &mut Dice) -> [Split; DEPTH] {
             let input = dice.below(FEATURES);
             let split = Split { input: input as u16, value: sample[dice.below(sample.len())].0[input] };
             let mut sums = [Pull::default(); 1 << DEPTH];
-            sample.iter().zip(&leaves).for_each(|(&(inputs, pull), leaf)| sums[2 * leaf + split.side(inputs)].add(pull));
+            sample
+                .iter()
+                .zip(&leaves)
+                .for_each(|(&(inputs, pull), leaf)| sums[2 * leaf + split.side(inputs)].add(pull));
             (split, sums.iter().map(|sum| sum.slope * sum.step()).sum::<f32>())
         });
         let (best, _) = tries.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
@@ -106,7 +109,7 @@ mod tests {
             Example { inputs, is_fault: inputs[3] > 0 && inputs[300] < 20, weight: 1.0, margin: 0.0 }
         };
         let examples: Vec<_> = (0..600).map(example).collect();
-        let forest = forest(&[(examples[..400].iter().collect(), 1.0)], dice);
+        let forest = forest(&[(&examples[..400], 1.0)], dice);
         let right = examples[400..].iter().filter(|it| (forest.score(&it.inputs) > 0.0) == it.is_fault).count();
         assert!(right >= 180, "{right} of 200");
     }

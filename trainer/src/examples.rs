@@ -179,7 +179,7 @@ pub fn collect(data: &Labelled, judge: Option<&Judge>, costs: Costs, dice: &mut 
                 }
             }
             // A page is for all of a node's sensors, so each of many answers for less.
-            blamed.push((answer, blame.map(|blame| blame / sensors.powf(0.5))));
+            blamed.push((answer, blame.map(|blame| blame / sensors.sqrt())));
         }
         for stretch in blamed.chunk_by(|a, b| a.0.row / STRETCH == b.0.row / STRETCH) {
             (0..2).for_each(|output| add_healthy(stretch, output, costs, dice, &mut examples[output]));

@@ -24,7 +24,7 @@ const FOLDS: usize = 3;
 #[derive(Parser)]
 #[command(about)]
 enum Command {
-    /// Train the networks, and replace the weights that onset builds in
+    /// Train the networks and the forest, and replace the weights that onset builds in
     Train {
         #[command(flatten)]
         data: Data,

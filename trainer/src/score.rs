@@ -39,7 +39,7 @@ impl Tally {
 }
 
 /// The rows at which somebody would be called: once for each incident, when its first alarm becomes a warning.
-pub fn pages(data: &Labelled) -> Result<Vec<usize>> {
+fn pages(data: &Labelled) -> Result<Vec<usize>> {
     let mut network = Definition::named("recording");
     network.nodes.insert("system".into(), Default::default());
     let sensor = Sensor { nodes: vec!["system".into()], ..Sensor::default() };

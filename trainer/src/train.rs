@@ -1,10 +1,11 @@
-//! Rounds of replaying streams with the networks so far, and fitting them to the examples that this gives.
+//! Rounds of replaying streams with the models so far, and fitting them to the examples that this gives.
 
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use onset::sensor::learned::Judge;
 
+use crate::boost;
 use crate::examples::{CHANGE, CONCERN, Costs, Examples, collect};
 use crate::fit::{Model, Schedule, Source};
 use crate::labels::Concern;
@@ -31,6 +32,11 @@ const FOR_CHANGE: Recipe = Recipe { recorded: (0.08, 64), length: 3.0, rate: 3e-
 /// This network starts each round as a copy of the other. The labelled faults are too few to learn from nothing.
 const FOR_CONCERN: Recipe = Recipe { recorded: (1.0, 128), length: 1.8, rate: 1.5e-3, noise: 0.14 };
 
+/// The weight of the simulator in the forest's loss, where that of the recordings is 1.
+const SIMULATED_IN_FOREST: f32 = 0.1;
+/// After the first round, the forest has a say in which readings stand for each fault.
+const FOREST_ROUNDS: usize = 2;
+
 #[derive(clap::Args)]
 pub struct Effort {
     /// Decides the simulated streams and every other draw
@@ -40,15 +46,31 @@ pub struct Effort {
     #[arg(long, default_value_t = 9)]
     pub rounds: u64,
     /// Simulated streams in each round
-    #[arg(long, default_value_t = 6000)]
+    #[arg(long, default_value_t = 12_000)]
     pub streams: u64,
     /// Steps of gradient descent in a round, which each network scales
-    #[arg(long, default_value_t = 4000)]
+    #[arg(long, default_value_t = 6000)]
     pub steps: usize,
 }
 
 pub fn train(sets: &[Set], effort: &Effort) -> Result<Judge> {
-    let (started, dice) = (Instant::now(), &mut Dice::new(effort.seed));
+    let dice = &mut Dice::new(effort.seed);
+    let mut judge = networks(sets, effort, dice)?;
+    // The forest is there to learn from operators' labels, so without any the networks judge alone.
+    if !sets.is_empty() {
+        let simulation = simulated(&Effort { streams: effort.streams / 2, ..*effort }, effort.rounds, Some(&judge));
+        let mut recordings = Vec::new();
+        for _ in 0..FOREST_ROUNDS {
+            recordings.append(&mut recorded(sets, &judge, dice)[CONCERN]);
+            judge.forest =
+                Some(boost::forest(&[(&recordings, 1.0), (&simulation[CONCERN], SIMULATED_IN_FOREST)], dice));
+        }
+    }
+    Ok(judge)
+}
+
+fn networks(sets: &[Set], effort: &Effort, dice: &mut Dice) -> Result<Judge> {
+    let started = Instant::now();
     let (mut change, mut judge) = (Model::new(dice)?, None);
     let (mut simulations, mut recordings) = (Vec::new(), Vec::new());
     for round in 0..effort.rounds {
@@ -95,7 +117,7 @@ pub fn train(sets: &[Set], effort: &Effort) -> Result<Judge> {
     judge.context("there must be at least one round")
 }
 
-pub fn simulated(effort: &Effort, round: u64, judge: Option<&Judge>) -> Examples {
+fn simulated(effort: &Effort, round: u64, judge: Option<&Judge>) -> Examples {
     let (costs, mut examples) = (Costs { false_alarm: [4.7, 4.0], weight: 1.0 }, Examples::default());
     let streams = if round < 2 { effort.streams / 4 } else { effort.streams };
     for seed in (0..streams).map(|index| (effort.seed << 40).wrapping_add((round << 32) + index)) {
@@ -104,7 +126,7 @@ pub fn simulated(effort: &Effort, round: u64, judge: Option<&Judge>) -> Examples
     examples
 }
 
-pub fn recorded(sets: &[Set], judge: &Judge, dice: &mut Dice) -> Examples {
+fn recorded(sets: &[Set], judge: &Judge, dice: &mut Dice) -> Examples {
     let mut examples = Examples::default();
     for set in sets {
         let faults = set.recordings.iter().flat_map(|recording| &recording.data.faults);
@@ -132,9 +154,9 @@ mod tests {
     #[test]
     fn the_seed_alone_decides_the_weights() {
         let weights =
-            |seed| train(&[], &Effort { seed, runs: 2, rounds: 2, streams: 12, steps: 5 }).unwrap().to_bytes();
+            |seed| train(&[], &Effort { seed, rounds: 2, streams: 12, steps: 5 }).unwrap().to_bytes().unwrap();
         let first = weights(1);
         assert!(first == weights(1) && first != weights(2));
-        assert!(Judge::from_bytes(&first).is_some_and(|judge| judge.to_bytes() == first));
+        assert!(Judge::from_bytes(&first).unwrap().to_bytes().unwrap() == first);
     }
 }

@@ -56,7 +56,7 @@ impl Ranking {
         let excess = |count: f32, interval: Duration| RARITY * libm::logf(count / watched * interval.as_secs_f32());
         match interval {
             Some(interval) => excess(earlier + 1.0, interval).clamp(-2.0 * RARITY, MOST),
-            // A network cannot be noisier for its size than its size accounts for.
+            // A network cannot be noisier than its size accounts for, and `score` has allowed for the node's own size.
             None => excess(earlier, USUAL_INTERVAL)
                 .clamp(0.0, (libm::logf(sensors.max(1) as f32) - 2.0 * for_crowd(on_node)).clamp(0.0, MOST)),
         }

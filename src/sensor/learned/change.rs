@@ -139,8 +139,8 @@ impl Finding {
 
         // The reading that waits may have raised the alarm all by itself.
         let leap = (stream.waiting.inner - stream.now.inner) as f32;
-        let lately = channel.contrast(Against::Baseline).abs().to_array().into_iter().fold(stream.scale(), f32::max);
-        if leap.abs() > 8.0 * lately {
+        let usual = channel.size(Against::Baseline, stream.floor()).as_array()[0].max(stream.scale());
+        if leap.abs() > 3.0 * usual * score.abs().max(3.0) {
             let mut series = series(1);
             fitter.add_waiting(&mut series);
             return fitter.finding(&series, 1, ChangeKind::Level);

@@ -1,4 +1,4 @@
-//! What is known of a change's mattering that the network cannot see, or has too few examples of.
+//! What is known of a change's mattering that the judge cannot see, or has too few examples of.
 
 use super::Learned;
 use super::channel::Against;
@@ -13,7 +13,7 @@ const LASTING: u32 = 30;
 const PLAIN: f32 = 3.0;
 
 impl Learned {
-    /// The network's `concern`, raised for a plain change that lasts, and lowered for a tiny one.
+    /// The judge's `concern`, raised for a plain change that lasts, and lowered for a tiny one.
     #[inline]
     pub(super) fn reconsidered(&self, concern: f32) -> f32 {
         let weighed = self.episode.as_deref().filter(|episode| episode.is_being_weighed());
@@ -33,7 +33,7 @@ impl Learned {
         }
     }
 
-    /// The features are free of any offset, so the network does not know 230.0 to 230.2 volts from 0 to 0.2 errors.
+    /// The features are free of any offset, so the judge does not know 230.0 to 230.2 volts from 0 to 0.2 errors.
     fn for_slightness(&self) -> f32 {
         let stream = &self.stream;
         let [near, far] = [Against::Baseline, Against::LongRun].map(|against| stream.level.contrast(against).abs());

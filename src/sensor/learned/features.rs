@@ -262,12 +262,23 @@ impl View<'_> {
     fn backdrop(&self) -> [Lanes; 12] {
         let backdrop = &self.stream.backdrop;
         let (moves, surprise) = (backdrop.moves(), self.stream.residual().contrast(Against::Baseline));
-        let [[a, b, c, d], [e, f, g, _]] = [self.sign > 0.0, self.sign < 0.0].map(|is_up| backdrop.largest(is_up));
+        let [along, against] = [self.sign > 0.0, self.sign < 0.0].map(|is_up| backdrop.largest(is_up));
         let (height, deviation) = (Lanes::splat(backdrop.height() / 4.0), Lanes::splat(backdrop.deviation()));
         let least = backdrop.deviation() / 1024.0 + TINY;
         let ratio = |moves: Lanes, size: Lanes| squash(moves * (2.0 * self.sign) / (size + least));
-        let [a, b, c, d, e, f, g, h, i] = [a, b, c, d, e, f, g, height, deviation].map(|size| ratio(moves, size));
-        let [_, recent, _, long] = backdrop.largest(self.sign > 0.0);
-        [a, b, c, d, e, f, g, h, i, ratio(surprise, recent), ratio(surprise, long), ratio(surprise, height)]
+        [
+            ratio(moves, along[0]),
+            ratio(moves, along[1]),
+            ratio(moves, along[2]),
+            ratio(moves, along[3]),
+            ratio(moves, against[0]),
+            ratio(moves, against[1]),
+            ratio(moves, against[2]),
+            ratio(moves, height),
+            ratio(moves, deviation),
+            ratio(surprise, along[1]),
+            ratio(surprise, along[3]),
+            ratio(surprise, height),
+        ]
     }
 }

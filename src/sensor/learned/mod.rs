@@ -122,7 +122,7 @@ impl Learned {
         self.observe_with(settings, time, x, hazard, |question| Judge::built_in().scores(question))
     }
 
-    /// As [`observe`](Self::observe), with another `judge` in place of the built-in network. This is how it is trained.
+    /// As [`observe`](Self::observe), with another `judge` in place of the built-in one. This is how it is trained.
     #[inline]
     pub fn observe_with(
         &mut self,

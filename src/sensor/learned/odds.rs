@@ -1,4 +1,4 @@
-//! Turns the network's scores into log-likelihood ratios for the filter.
+//! Turns the judge's scores into log-likelihood ratios for the filter.
 
 use serde::{Deserialize, Serialize};
 

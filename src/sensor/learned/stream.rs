@@ -1,4 +1,4 @@
-//! All that a sensor remembers of its readings. It decides nothing: `features` reads it out for the network.
+//! All that a sensor remembers of its readings. It decides nothing: `features` reads it out for the judge.
 
 use serde::{Deserialize, Serialize};
 

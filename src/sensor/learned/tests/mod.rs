@@ -138,6 +138,23 @@ fn a_leap_is_quoted_from_its_first_reading() {
 }
 
 #[test]
+fn a_leap_is_quoted_though_the_stream_has_wandered_a_fair_part_as_far() {
+    let values = readings(1, 3001, |s| 10.0 * s.correlated(0.995) + 60.0 * s.during(3000..3001));
+    let (change, _) = fed(&Settings::default(), MINUTE, &values).suspect().unwrap();
+    assert_eq!((change.since, change.after), (Time(3000 * MINUTE), values[3000]));
+}
+
+#[test]
+fn a_day_that_ends_far_from_where_it_began_makes_no_alarm_at_midnight() {
+    for seed in 0..4 {
+        let mut values = readings(seed, 175_000, Source::noise);
+        (1..values.len()).for_each(|index| values[index] += values[index - 1]);
+        let raised = alarms(&values);
+        assert!(raised.iter().all(|alarm| alarm.raised < 172_000), "{raised:?}");
+    }
+}
+
+#[test]
 fn a_step_that_is_tiny_beside_the_level_is_no_concern() {
     let warned = |stream| {
         sole_alarms(&Settings::default(), 0..5, stream).iter().map(|it| it.warned.is_some()).collect::<Vec<_>>()

@@ -167,7 +167,7 @@ impl Models {
 
     /// Beyond what the topology allows for each sensor.
     pub fn bytes(&self) -> usize {
-        self.extra_bytes
+        self.extra_bytes + self.shared.relations.extra_bytes()
     }
 
     pub fn sensors_mut(&mut self) -> &mut CowVec<Model> {

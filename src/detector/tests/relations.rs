@@ -65,6 +65,21 @@ fn a_loose_contact_is_one_warning_and_glitches_that_were_always_there_are_none()
 }
 
 #[test]
+fn a_leak_shows_against_meters_on_nodes_that_nothing_links() {
+    let names: Vec<_> = (0..40).map(|index| format!("n{}/s{index}", index / 2)).collect();
+    let mut net = Timeline::new("");
+    for second in 0..2100 {
+        let mut readings: Vec<_> = names.iter().map(|name| (name.as_str(), 10.0 + net.draw())).collect();
+        let leak = 0.7 * f64::from(second >= 2000);
+        readings[0].1 = readings[11].1 + readings[24].1 + readings[37].1 + 0.05 * net.draw() + leak;
+        net.send(second, &readings);
+    }
+    let [alarm] = &net.warnings()[..] else { panic!("{:?}", net.story()) };
+    assert!(alarm.raised_at > at(2000) && alarm.sensors[0].inputs.len() >= 3, "{}", alarm.summary);
+    assert!(["n0/s0", "n5/s11", "n12/s24", "n18/s37"].iter().all(|name| alarm.summary.contains(name)), "{alarm:?}");
+}
+
+#[test]
 fn closing_the_alarm_makes_the_new_relation_normal() {
     let mut net = Timeline::new("");
     net.probes(0..1520, |second| f64::from(second >= 1500));

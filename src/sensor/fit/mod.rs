@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use self::explanation::{Expected, Explanation};
 pub use self::flicker::MEMORY as FLICKER_MEMORY;
 pub use self::moments::{INPUTS, Sample};
-pub use self::relation::{Culprit, Relation};
+pub use self::relation::{Culprit, MOST_UNEXPLAINED, Relation};
 
 /// A fit remembers this long, or this many samples if that is longer, so that it does not follow a slow fault.
 const MEMORY: Duration = Duration::from_secs(30 * 86_400);

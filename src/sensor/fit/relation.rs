@@ -14,7 +14,7 @@ const LEAST_SHARE: f64 = 1e-4;
 /// To tell who left, inputs that help only a little are worth hearing too.
 const LEAST_WITNESS_GAIN: f64 = 0.01;
 /// The share of its sensor's variance that a relation may leave unexplained.
-const MOST_UNEXPLAINED: f64 = 0.1;
+pub const MOST_UNEXPLAINED: f64 = 0.1;
 /// In the sensor's own standard deviations: the lowest bar however exact the relation, the highest that leaves it worth
 /// trusting, and a gap so plain that the sensor's own model is the better judge of it.
 const LOWEST_BAR: f64 = 0.05;
@@ -60,6 +60,11 @@ impl Relation {
     /// Whether it has been fitted only once.
     pub fn is_new(&self) -> bool {
         self.moments.weight() <= f64::from(SAMPLES_PER_FIT)
+    }
+
+    /// Whether it can raise warnings, and rests on too many samples to be given up lightly.
+    pub fn is_established(&self) -> bool {
+        self.bars.is_some() && self.moments.weight() > 8.0 * f64::from(SAMPLES_PER_FIT)
     }
 
     /// Even if it does not explain enough.

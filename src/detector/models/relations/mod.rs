@@ -1,14 +1,17 @@
 //! Relations that nobody declared: sensors that predict each other are watched for one of them leaving.
 //!
 //! A sensor tries a few neighbours at a time, and keeps those that explain it. Its [`Watcher`] follows that relation
-//! through the others' [`Trace`]s, one reading behind, so that it does not matter who reports first.
+//! through the others' [`Trace`]s, one reading behind, so that it does not matter who reports first. In a small
+//! network, a [`Survey`] of all the sensors also proposes partners.
 
 mod partners;
+mod survey;
 mod trace;
 mod watcher;
 
 use serde::{Deserialize, Serialize};
 
+use self::survey::Survey;
 use self::trace::Trace;
 pub use self::watcher::Watcher;
 use self::watcher::{Departure, Turn};
@@ -17,7 +20,7 @@ use crate::detector::facts::SensorId;
 use crate::detector::topology::{Id, Remap, Topology};
 use crate::irf::NodeId;
 use crate::observation::Time;
-use crate::sensor::fit::{Culprit, INPUTS};
+use crate::sensor::fit::{Culprit, INPUTS, MOST_UNEXPLAINED};
 use crate::sensor::learned::ChangeKind;
 
 /// A sensor's first trials take every reading, and each later one half as many, down to one in 16.
@@ -26,6 +29,9 @@ const MOST_HALVINGS: u16 = 4;
 const SAMPLES_PER_TRIAL: u32 = 128;
 /// A sensor with many neighbours goes on trying them for this many trials, even if the first explained it.
 const MOST_TRIALS_TO_IMPROVE: u16 = 4;
+/// Other partners are worth a fresh start if they leave this many times less variance, down to a share that is as good as none.
+const WORTH_A_CHANGE: f64 = 2.0;
+const EXACT: f64 = 1e-3;
 /// The readings that fill a trace.
 const FIRST_READINGS: u32 = 64;
 /// Beyond a network's first sensors, a trial gets its memory only if a neighbour has moved this much alike.
@@ -44,6 +50,7 @@ pub struct Relations {
     traces: Vec<Trace>,
     /// By node.
     unrest: Vec<Unrest>,
+    survey: Option<Survey>,
 }
 
 /// A fading count of brief departures, and of its sensors' own changes. Where those are common, it takes more to report
@@ -84,6 +91,9 @@ impl Unrest {
 
 impl Relations {
     pub fn make_room(&mut self, topology: &Topology) {
+        if self.traces.len() != topology.sensors().slots() {
+            self.survey = None;
+        }
         self.traces.resize(topology.sensors().slots(), Trace::default());
         self.unrest.resize(topology.nodes().slots(), Unrest::default());
     }
@@ -91,6 +101,12 @@ impl Relations {
     pub fn remap(&mut self, remap: &Remap) {
         remap.by_sensor(&mut self.traces);
         remap.by_node(&mut self.unrest);
+        self.survey = None;
+    }
+
+    /// Beyond what every sensor and node has.
+    pub fn extra_bytes(&self) -> usize {
+        self.survey.as_ref().map_or(0, Survey::bytes)
     }
 
     pub fn forget(&mut self, nodes: &[NodeId]) {
@@ -118,8 +134,11 @@ impl Relations {
     /// Takes a reading. If that makes a round due for the sensor's relation, or for a search for one, says so.
     #[inline]
     pub fn trace(&mut self, id: SensorId, time: Time, value: f64, watcher: Option<&Watcher>) -> bool {
-        let trace = &mut self.traces[id.slot()];
-        trace.push(time, value);
+        self.traces[id.slot()].push(time, value);
+        let trace = &self.traces[id.slot()];
+        if self.traces.len() <= survey::MOST_SENSORS && trace.count > 2 {
+            self.survey.get_or_insert_with(|| Survey::new(self.traces.len())).offer(&self.traces, trace.round());
+        }
         match watcher {
             Some(watcher) => watcher.relation.line().is_some() || trace.count & (stride(watcher.trials) - 1) == 0,
             // It looks again each time that its readings have doubled, and then at the pace of the slowest trials.
@@ -140,6 +159,7 @@ impl Relations {
         let (node, round) = (|| topology.sensors()[id].nodes[0].slot(), self.traces[id.slot()].round());
         match watcher.follow(&mut self.traces, id, || 1.0 + self.unrest[node()].count_at(round)) {
             Turn::Nothing => {}
+            Turn::Fitted if let Some(better) = self.better_watcher(topology, id, watcher) => *watcher = better,
             Turn::Fitted if watcher.relation.line().is_some() && !has_more_to_try(topology, id, watcher) => {}
             Turn::Fitted | Turn::Lost => *slot = self.start_trial(topology, id, Some(watcher)),
             Turn::Left => {
@@ -176,8 +196,26 @@ impl Relations {
         let (partners, likeness) = partners::choose(topology, &self.traces, id, kept, (turn, readings as usize));
         let was_explained = last.is_some_and(|last| last.relation.line().is_some());
         let is_promising = id.slot() < ALWAYS_TRIED || likeness >= LIKENESS_TO_TRY || was_explained;
-        let partners: Vec<_> = partners.into_iter().map(|id| (id, self.traces[id.slot()].generation)).collect();
-        (is_promising && !partners.is_empty()).then(|| Box::new(Watcher::new(partners, own.generation, trials)))
+        (is_promising && !partners.is_empty()).then(|| self.watcher(id, partners, trials))
+    }
+
+    /// With the survey's partners, if those would explain far more. A relation that can raise warnings is given up for
+    /// them only while it is young, as the new one must be proved afresh.
+    #[cold]
+    fn better_watcher(&self, topology: &Topology, id: SensorId, last: &Watcher) -> Option<Box<Watcher>> {
+        let survey = self.survey.as_ref().filter(|_| !last.relation.is_established())?;
+        let free =
+            (0..self.traces.len()).filter(|&it| partners::may_join(topology, &self.traces, id, SensorId::new(it)));
+        let (best, left) = survey.best(id.slot(), &free.collect::<Vec<_>>())?;
+        let present: Vec<_> = last.partners.iter().map(|(id, _)| id.slot()).collect();
+        let (_, left_now) = survey.best(id.slot(), &present)?;
+        let is_better = left < MOST_UNEXPLAINED && left.max(EXACT) * WORTH_A_CHANGE < left_now;
+        is_better.then(|| self.watcher(id, best.into_iter().map(SensorId::new).collect(), MOST_TRIALS_TO_IMPROVE - 1))
+    }
+
+    fn watcher(&self, id: SensorId, partners: Vec<SensorId>, trials: u16) -> Box<Watcher> {
+        let partners = partners.into_iter().map(|id| (id, self.traces[id.slot()].generation)).collect();
+        Box::new(Watcher::new(partners, self.traces[id.slot()].generation, trials))
     }
 
     #[cold]

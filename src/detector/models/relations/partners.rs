@@ -22,14 +22,7 @@ pub fn choose(
     (trials, readings): (usize, usize),
 ) -> (Vec<SensorId>, u32) {
     let (own, neighbours) = (&traces[id.slot()], topology.neighbours(id));
-    let (time, _, pace) = own.round();
-    let is_free = |partners: &[SensorId], other: SensorId| {
-        other != id
-            && traces[other.slot()].near(time, pace).is_some()
-            && !traces[other.slot()].is_away()
-            && !partners.contains(&other)
-            && topology.sensors()[other].may_relate
-    };
+    let is_free = |partners: &[SensorId], other| may_join(topology, traces, id, other) && !partners.contains(&other);
     let compared = COMPARED_PER_READING * readings;
     let window = neighbours.window(trials * compared, compared).filter(|&other| other != id);
     let mut alike: Vec<_> = window.map(|other| (Reverse(own.likeness(&traces[other.slot()])), other)).collect();
@@ -46,4 +39,14 @@ pub fn choose(
         }
     }
     (partners, alike.first().map_or(0, |&(Reverse(likeness), _)| likeness))
+}
+
+/// Whether `other` reports in step with the sensor, and is in good order.
+pub fn may_join(topology: &Topology, traces: &[Trace], id: SensorId, other: SensorId) -> bool {
+    let ((time, _, pace), trace) = (traces[id.slot()].round(), &traces[other.slot()]);
+    other != id
+        && trace.near(time, pace).is_some()
+        && !trace.is_away()
+        && topology.sensors().contains(other)
+        && topology.sensors()[other].may_relate
 }

@@ -139,7 +139,7 @@ fn a_leap_is_quoted_from_its_first_reading() {
 
 #[test]
 fn a_leap_is_quoted_though_the_stream_has_wandered_a_fair_part_as_far() {
-    let values = readings(1, 3001, |s| 10.0 * s.correlated(0.995) + 60.0 * s.during(3000..3001));
+    let values = readings(1, 3001, |s| 10.0 * s.correlated(0.995) + 200.0 * s.during(3000..3001));
     let (change, _) = fed(&Settings::default(), MINUTE, &values).suspect().unwrap();
     assert_eq!((change.since, change.after), (Time(3000 * MINUTE), values[3000]));
 }

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use candle_core::{Device, Tensor, Var};
-use candle_nn::{AdamW, Optimizer, ParamsAdamW};
 use onset::sensor::learned::{HIDDEN, Layer, NETWORK_FEATURES, Network, Question};
 
+use crate::descent::Descent;
 use crate::examples::Example;
 use crate::simulate::Dice;
 
@@ -23,6 +23,8 @@ pub struct Schedule {
     pub rate: f64,
     /// The standard deviation of what is added to each feature, which keeps a few examples from being learned by heart.
     pub noise: f32,
+    /// Whether the hidden layers take the steps of [`Descent`], and not those of Adam.
+    pub is_orthogonal: bool,
 }
 
 pub struct Model {
@@ -60,10 +62,10 @@ impl Model {
 
     /// Returns the loss of the last steps.
     pub fn fit(&mut self, sources: &[Source], schedule: Schedule, dice: &mut Dice) -> Result<f32> {
-        let Schedule { steps, rate, noise } = schedule;
-        let variables = self.layers.iter().flat_map(|(weights, biases)| [weights.clone(), biases.clone()]).collect();
-        let mut optimizer =
-            AdamW::new(variables, ParamsAdamW { weight_decay: 0.03, beta2: 0.99, ..Default::default() })?;
+        let Schedule { steps, rate, noise, is_orthogonal } = schedule;
+        let (mut matrices, mut others): (Vec<_>, Vec<_>) = self.layers.iter().cloned().unzip();
+        others.extend(matrices.drain(if is_orthogonal { HIDDEN.len() } else { 0 }..));
+        let mut descent = Descent::new(matrices, others)?;
         let network = self.network()?;
         let draws: Vec<_> = sources
             .iter()
@@ -76,7 +78,6 @@ impl Model {
         let (ones, mut mean_loss) = (Tensor::ones((rows, 1), candle_core::DType::F32, &Device::Cpu)?, 0.0);
         for step in 0..steps {
             let progress = (step as f64 + 0.5) / steps as f64;
-            optimizer.set_learning_rate(rate * (progress * 20.0).min(1.0 - progress));
             let mut batch = Batch { inputs: Vec::with_capacity(rows * NETWORK_FEATURES), ..Batch::default() };
             draws.iter().for_each(|draw| draw.add_to(&mut batch, &noise, dice));
             let tensor = |values: Vec<f32>| Tensor::from_vec(values, (rows, ()), &Device::Cpu);
@@ -84,7 +85,7 @@ impl Model {
             let loss = (softplus(&((scores * tensor(batch.signs)?)? + tensor(batch.margins)?)?)?
                 * tensor(batch.weights)?)?
             .sum_all()?;
-            optimizer.backward_step(&loss)?;
+            descent.step(&loss.backward()?, rate * (progress * 20.0).min(1.0 - progress))?;
             mean_loss += (loss.to_scalar::<f32>()? - mean_loss) / (step + 1).min(500) as f32;
         }
         Ok(mean_loss)

@@ -1,6 +1,7 @@
 //! Makes the weights of onset's learned sensor, from a simulator and any folders of labelled recordings.
 
 mod boost;
+mod descent;
 mod examples;
 mod fit;
 mod labels;

@@ -17,7 +17,7 @@ const ROUNDS_KEPT: [usize; 2] = [6, 4];
 /// Examples in a step of gradient descent.
 const BATCH: usize = 384;
 
-/// How one of the two networks is fitted.
+/// How a network is fitted.
 struct Recipe {
     /// The weight of the recordings, where the simulator's is 1, and their part in each batch.
     recorded: (f32, usize),
@@ -25,12 +25,15 @@ struct Recipe {
     length: f32,
     rate: f64,
     noise: f32,
+    is_orthogonal: bool,
 }
 
 /// Operators leave most changes unlabelled, so the simulator has to say what a change is.
-const FOR_CHANGE: Recipe = Recipe { recorded: (0.08, 64), length: 3.0, rate: 3e-3, noise: 0.01 };
-/// This network starts each round as a copy of the other. The labelled faults are too few to learn from nothing.
-const FOR_CONCERN: Recipe = Recipe { recorded: (1.0, 128), length: 1.8, rate: 1.5e-3, noise: 0.14 };
+const FOR_CHANGE: Recipe = Recipe { recorded: (0.08, 64), length: 3.0, rate: 4.5e-3, noise: 0.01, is_orthogonal: true };
+/// The labelled faults are too few to learn from nothing, so the network for concern starts each round as a copy of one
+/// that finds changes. That is a coarser one, because a copy of the finest does worse on recordings that it has not seen.
+const FOR_START: Recipe = Recipe { rate: 3e-3, is_orthogonal: false, ..FOR_CHANGE };
+const FOR_CONCERN: Recipe = Recipe { recorded: (1.0, 128), length: 1.8, rate: 1.5e-3, noise: 0.14, ..FOR_START };
 
 /// The weight of the simulator in the forest's loss, where that of the recordings is 1.
 const SIMULATED_IN_FOREST: f32 = 0.1;
@@ -71,7 +74,7 @@ pub fn train(sets: &[Set], effort: &Effort) -> Result<Judge> {
 
 fn networks(sets: &[Set], effort: &Effort, dice: &mut Dice) -> Result<Judge> {
     let started = Instant::now();
-    let (mut change, mut judge) = (Model::new(dice)?, None);
+    let (mut change, mut start, mut judge) = (Model::new(dice)?, Model::new(dice)?, None);
     let (mut simulations, mut recordings) = (Vec::new(), Vec::new());
     for round in 0..effort.rounds {
         // The first rounds' examples were picked almost blindly.
@@ -100,11 +103,12 @@ fn networks(sets: &[Set], effort: &Effort, dice: &mut Dice) -> Result<Judge> {
                         share,
                     }
                 });
-            let schedule = Schedule { steps: (steps * recipe.length) as usize, rate: recipe.rate, noise: recipe.noise };
-            model.fit(&sources, schedule, dice)
+            let Recipe { length, rate, noise, is_orthogonal, .. } = recipe;
+            model.fit(&sources, Schedule { steps: (steps * length) as usize, rate, noise, is_orthogonal }, dice)
         };
         let change_loss = fit(&mut change, CHANGE, FOR_CHANGE)?;
-        let mut concern = change.copy()?;
+        fit(&mut start, CHANGE, FOR_START)?;
+        let mut concern = start.copy()?;
         let concern_loss = fit(&mut concern, CONCERN, FOR_CONCERN)?;
         judge = Some(Judge { change: change.network()?, concern: concern.network()?, forest: None });
         eprintln!(

@@ -299,12 +299,14 @@ impl OpenIncident {
         }
         let mut seen: BTreeSet<_> = waiting.iter().map(|(node, _)| node.clone()).collect();
         let most = seen.len() + MAX_BYSTANDERS;
+        // A jump that is too late to come together with its alarms may be another fault, which its size would hide.
+        let is_own = self.follows_until.since(now) >= self.pace.mul_f64(FOLLOW - TOGETHER);
         while let Some((node, window)) = waiting.pop() {
             let evidence = Evidence::of(&node, window, readings);
             let suspect = self.nodes.entry(node.clone()).or_default();
             let size = |evidence: &Option<Evidence>| evidence.as_ref().map(|evidence| evidence.size);
             let leads_on = size(&evidence) != Some(0.0) || suspect.reported.is_some();
-            if suspect.reported.is_some() {
+            if suspect.reported.is_some() && (is_own || suspect.evidence.is_none()) {
                 self.magnitude = self.magnitude.max(evidence.as_ref().map_or(0.0, |evidence| evidence.magnitude));
             }
             if size(&evidence) > size(&suspect.evidence) {

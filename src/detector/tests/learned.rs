@@ -152,3 +152,20 @@ fn a_sensor_that_hardly_moved_does_not_keep_a_warning_open() {
     assert_eq!((warning.recovered_at, warning.sensor_count), (Some(at(550)), 2));
     assert_eq!((names(rest), rest.warned_at, rest.ended_at, rest.changed_at), (vec!["p/volts"], None, None, at(500)));
 }
+
+#[test]
+fn an_outage_is_an_incident_of_its_own_unless_it_comes_together_with_a_lesser_warning() {
+    for (wait, incidents) in [(2, 1), (4, 2), (5, 2), (10, 2)] {
+        let mut net = Timeline::new("");
+        net.noise(0..600, &[("p/errors", 0.0)]);
+        let mut second = 600;
+        while second < 700 && net.events.iter().all(|alarm| alarm.warned_at.is_none()) {
+            net.noise(second..second + 1, &[("p/errors", 20.0)]);
+            second += 1;
+        }
+        net.noise(second..second + wait - 1, &[("p/errors", 20.0)]);
+        net.noise(second + wait - 1..second + 30, &[("p/errors", 5000.0)]);
+        let paged: std::collections::BTreeSet<_> = net.alarms().into_iter().map(|alarm| alarm.incident).collect();
+        assert_eq!(paged.len(), incidents, "after {wait} readings: {:?}", net.story());
+    }
+}

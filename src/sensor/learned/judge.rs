@@ -12,6 +12,9 @@ use super::network::{ACTIVATION_BITS, Network};
 
 /// Below this score from one model, the next is not asked.
 const WORTH_ASKING: f32 = -6.0;
+/// The most that the forest can take from the network's concern. It doubts whatever the recordings hold little of, such
+/// as a job that fails to run.
+const MOST_DOUBT: f32 = 1.5;
 
 static BUILT_IN: LazyLock<Judge> =
     LazyLock::new(|| Judge::from_bytes(include_bytes!("weights.bin")).expect("the trainer wrote these weights"));
@@ -59,7 +62,7 @@ impl Judge {
     fn concern(&self, inputs: &Inputs) -> f32 {
         let score = self.concern.score(inputs);
         let forest = self.forest.as_ref().filter(|_| score > WORTH_ASKING);
-        forest.map_or(score, |forest| score.midpoint(forest.score(inputs)))
+        forest.map_or(score, |forest| score.midpoint(forest.score(inputs)).max(score - MOST_DOUBT))
     }
 }
 

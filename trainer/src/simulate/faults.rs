@@ -247,6 +247,8 @@ fn apply(dice: &mut Dice, draft: &Draft, damage: &mut Damage, start: &mut usize,
     let margin = if is_clean || stake > 1.0 { 2.0 } else { 0.4 };
     // Few streams are steady for long enough to show a faint step, so each of those must teach more.
     let stake = if is_clean && kind == Kind::Step && concern == Concern::Never && start > 3000 { 5.0 } else { stake };
+    // Where false alarms count for more, so must a plain fault, or it would be given up to avoid them.
+    let stake = if matches!(concern, Concern::By(..=8)) { draft.blame[start].max(stake) } else { stake };
     Some(Fault { start, last, settled, concern, stake, margin })
 }
 

@@ -25,7 +25,7 @@ enum Family {
 pub fn draw(dice: &mut Dice) -> Draft {
     use Family::*;
     let family =
-        dice.pick(&[(Steady, 0.38), (Still, 0.04), (Sparse, 0.06), (Restless, 0.33), (Machine, 0.1), (Daily, 0.2)]);
+        dice.pick(&[(Steady, 0.38), (Still, 0.04), (Sparse, 0.06), (Restless, 0.37), (Machine, 0.1), (Daily, 0.2)]);
     let mut draft = blank(dice, family);
     noise(dice, &mut draft, family);
     match family {
@@ -57,7 +57,7 @@ fn blank(dice: &mut Dice, family: Family) -> Draft {
     } else {
         let gap = dice.pick(&[(1.0, 0.42), (15.0, 0.08), (60.0, 0.22), (300.0, 0.1), (3600.0, 0.13), (DAY, 0.05)]);
         // Faint changes show only against a long past.
-        let long = if family == Family::Steady { 0.3 } else { 0.05 };
+        let long = if family == Family::Steady { 0.3 } else { 0.08 };
         let (low, high) = dice.pick(&[((20.0, 1200.0), 0.58), ((1200.0, 7000.0), 0.35), ((7000.0, 25_000.0), long)]);
         (gap, dice.scale(low, high) * if matches!(family, Family::Machine | Family::Sparse) { 3.0 } else { 1.0 })
     };
@@ -139,10 +139,10 @@ fn sparse(dice: &mut Dice, draft: &mut Draft) {
 fn restless(dice: &mut Dice, draft: &mut Draft) {
     let habit = dice.pick(&[
         (wander as fn(&mut Dice, &mut Draft), 0.4),
-        (walk, 0.17),
+        (walk, 0.28),
         (ramp, 0.16),
         (trend, 0.12),
-        (swing, 0.15),
+        (swing, 0.2),
         (bursts, 0.22),
     ]);
     habit(dice, draft);
@@ -175,7 +175,7 @@ fn walk(dice: &mut Dice, draft: &mut Draft) {
         draft.noise.fill(0.0);
     }
     // It is so common that its false alarms count for more.
-    draft.blame.iter_mut().for_each(|blame| *blame *= 16.0);
+    draft.blame.iter_mut().for_each(|blame| *blame *= 9.0);
     let mut position = 0.0;
     for wander in &mut draft.wander {
         position += size * dice.normal();

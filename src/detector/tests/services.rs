@@ -109,7 +109,8 @@ fn a_rollout_is_quiet_with_or_without_stale_markers_and_its_old_pods_are_forgott
             net.scrape(scrapes, &pods.map(|pod| (pod, 1.0)));
         }
         assert_eq!((net.story(), net.figures()), (vec![], [20.0, 0.01, 0.1, 0.982]));
-        assert!(net.detector.bytes() <= bytes + 1000, "{} from {bytes}", net.detector.bytes());
+        // The covariances have grown with the most sensors that there were at once, but by less than one sensor takes.
+        assert!(net.detector.bytes() <= bytes + 3000, "{} from {bytes}", net.detector.bytes());
     }
 }
 

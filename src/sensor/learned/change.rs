@@ -162,7 +162,8 @@ impl Finding {
             return finding;
         }
         let moved = channel.slow().as_array()[2].abs();
-        let noise = stream.scale().max(if steps.readings(0..at) >= 6 { after as f32 } else { 0.0 });
+        // A few steps that were picked for being large, a jump among them, overstate the noise.
+        let noise = stream.scale().max(if steps.readings(0..at) >= 10 { after as f32 } else { 0.0 });
         let has_jumped = moved > 3.0 * noise && ((stream.waiting.inner - stream.now.inner) as f32).abs() < moved / 2.0;
         // A cycle that runs on past its usual turn also has smaller steps.
         let has_left =

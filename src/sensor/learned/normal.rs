@@ -313,6 +313,7 @@ impl Normal {
         } else {
             stream.restart_here();
         }
+        stream.forget_jumps();
     }
 
     pub(super) fn is_seasonal(&self) -> bool {

@@ -292,6 +292,16 @@ impl Stream {
         (0..2).for_each(|_| self.range.end_block(self.levels()));
     }
 
+    /// Leaves any jump among the last steps out of the noise's baseline, or the stream would next seem to have become steadier.
+    pub fn forget_jumps(&mut self) {
+        const STEPS: usize = 16;
+        let steps = (0..STEPS).map(|ago| self.recent.reading(ago).step).filter(|&step| step < 8.0 * self.scale());
+        let logs: Vec<_> = steps.map(|step| rough_log2(step + 0.3 * self.scale() + TINY)).collect();
+        if (STEPS / 2..STEPS).contains(&logs.len()) {
+            self.spread.restart(logs.iter().sum::<f32>() / logs.len() as f32 - self.log_step);
+        }
+    }
+
     /// Whether the last few readings lie several times further out than it takes to be unusual.
     pub fn is_far_out(&self) -> bool {
         self.residual().score(Against::Baseline, self.floor()).as_array()[3].abs() > 3.0 * GATE

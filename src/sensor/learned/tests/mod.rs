@@ -102,6 +102,14 @@ fn a_switch_that_stuck_returns_once_it_switches_again() {
 }
 
 #[test]
+fn a_step_after_a_few_large_wiggles_is_dated_as_a_step() {
+    let mut values = readings(1, 1992, Source::noise);
+    values.extend([0.0, -0.8, 0.0, -2.9, 0.4, -1.3, 1.9, -0.1, 5.0, 4.6]);
+    let (change, _) = fed(&Settings::default(), SECOND, &values).suspect().unwrap();
+    assert_eq!((change.kind, change.since), (ChangeKind::Level, Time(2000 * SECOND)));
+}
+
+#[test]
 fn coming_part_of_the_way_back_is_no_return() {
     let raised =
         alarms(&readings(4, 3000, |s| s.noise() + 12.0 * s.during(1000..2500) + 1000.0 * s.during(1000..1100)));

@@ -53,7 +53,7 @@ pub const CHANGES: [(&str, i64, Stream); 21] = [
     ("a rise of 0.5", 200, |s| s.noise() + 0.5 * s.step()),
     ("a rise of 1", 45, |s| s.noise() + s.step()),
     ("a fall of 3", 6, |s| s.noise() - 3.0 * s.step()),
-    ("8 in correlated noise", 6, |s| s.correlated(0.8) + 8.0 * s.step()),
+    ("8 in correlated noise", 10, |s| s.correlated(0.8) + 8.0 * s.step()),
     ("15 in a random walk", 6, |s| s.correlated(1.0) + 15.0 * s.step()),
     ("4 in heavy tails", 25, |s| s.heavy() + 4.0 * s.step()),
     ("4 among sentinels", 8, |s| s.with_sentinels(0.002) + 4.0 * s.step()),

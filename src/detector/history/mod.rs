@@ -28,8 +28,8 @@ pub struct Size {
 }
 
 impl Size {
-    /// With the history's own fields, 2 KiB.
-    pub const COMPACT: Self = Self { singles: 37, runs: 64 };
+    /// With the history's own fields, under 2 KiB.
+    pub const COMPACT: Self = Self { singles: 37, runs: 57 };
     pub const LONG: Self = Self { singles: 256, runs: 400 };
     /// As fine as a chart on a wide screen.
     pub const REPORT: Self = Self { singles: 2048, runs: 1024 };

@@ -42,7 +42,9 @@ impl Episode {
         let deviation = (stream.frame.inner_length(normal.spread()) as f32).max(stream.scale() / 8.0);
         let channel = if normal.is_seasonal() { stream.residual() } else { &stream.level };
         let stray = channel.size(Against::LongRun, stream.floor()).as_array()[4];
-        let reach = (5.0 * stray).max(channel.record(2).as_array()[4]).max(deviation).max(stream.quantum);
+        // A move of the last digit is ordinary, unless the stream stood still until now, so that this is its only step.
+        let digit = if stream.backdrop.height() < stream.quantum / 2.0 { 0.0 } else { stream.quantum };
+        let reach = (5.0 * stray).max(channel.record(2).as_array()[4]).max(deviation).max(digit);
         Self {
             reach,
             normal,

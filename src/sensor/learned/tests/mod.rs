@@ -75,6 +75,15 @@ fn a_faint_change_is_no_concern_and_a_plain_one_is() {
 }
 
 #[test]
+fn a_constant_that_moves_for_good_is_a_concern_at_any_age() {
+    for (gap, age) in [(SECOND / 20, 33), (15 * SECOND, 60), (MINUTE, 100), (SECOND, 5000)] {
+        let values = readings(1, age + 40, |s| 60.0 + 25.0 * s.during(age..age + 40));
+        let raised = streams::alarms(&Settings::default(), gap, &values);
+        assert!(matches!(&raised[..], [alarm] if alarm.warned.is_some()), "after {age}: {raised:?}");
+    }
+}
+
+#[test]
 fn every_repeat_of_a_fault_is_a_warning_and_returns() {
     let starts = [2000, 2100, 2190, 2300, 2400, 5000];
     let fault = |s: &Source| starts.iter().map(|&start| s.during(start..start + 30)).sum::<f64>();
